@@ -1,0 +1,1 @@
+"""Nearest neighbors of arrays in memory: NumPy, numba and FAISS, with no Dask or Zarr."""

@@ -1,0 +1,59 @@
+"""The quantizer: k-means cells trained by FAISS, and each row's nearest cells."""
+
+import numpy as np
+
+from dask_renyi.hashing import row_hashes
+from dask_renyi.search import nearest
+from dask_renyi.search.kernel import scan
+from dask_renyi.search.tiles import Points, pack
+
+SAMPLE_PER_CELL = 32
+
+
+def distinct(rows: np.ndarray) -> np.ndarray:
+    """The position of each distinct row's first occurrence, in order."""
+    return np.sort(np.unique(row_hashes(rows), return_index=True)[1])
+
+
+def train(sample: np.ndarray, count: int, seed: int, rounds: int = 6) -> np.ndarray:
+    """Up to `count` centroids. Repeats are left out, or they would claim many equal centroids."""
+    import faiss  # Slow to load, and small runs never need it.
+
+    faiss.omp_set_num_threads(1)  # This holds for the calling thread only.
+    sample = sample[distinct(sample)]
+    center = np.median(sample[:256], axis=0)  # FAISS's distances cancel on data far from 0.
+    count = max(1, min(count, len(sample) // 4))
+    kmeans = faiss.Kmeans(
+        sample.shape[1], count, niter=rounds, seed=seed % 2**31, min_points_per_centroid=1
+    )
+    kmeans.train((sample - center).astype(np.float32, copy=False))
+    centroids = kmeans.centroids + center
+    # In high dimension some centroids stay stuck on the row that they started from.
+    return centroids[
+        np.bincount(closest(sample, centroids)[:, 0], minlength=count) >= min(3, len(sample))
+    ]
+
+
+def in_chain(centroids: np.ndarray) -> np.ndarray:
+    """Reorder centroids so that any run of them is a compact region."""
+    from scipy.cluster.hierarchy import leaves_list, ward
+
+    return centroids[leaves_list(ward(centroids))] if len(centroids) > 2 else centroids
+
+
+def closest(rows: np.ndarray, centroids: np.ndarray, count: int = 1) -> np.ndarray:
+    """Each row's `count` nearest cells, nearest first."""
+    cells = np.arange(len(centroids))
+    tiles = pack(Points(centroids, cells, cells), np.array([len(cells)]))
+    keys = nearest.empty(len(rows), count)
+    scan(tiles, 0, rows, np.arange(len(rows)), np.full(len(rows), -1), keys)
+    return nearest.rows_of(keys).astype(np.int32)
+
+
+def needed_copies(rows: np.ndarray, most: int) -> np.ndarray:
+    """Mark the first `most` copies of each row. Ties go to the lower index, so no others can win."""
+    hashes = row_hashes(rows)
+    order = np.argsort(hashes, kind="stable")
+    needed = np.ones(len(rows), bool)
+    needed[order[most:]] = hashes[order[most:]] != hashes[order[:-most]]
+    return needed
