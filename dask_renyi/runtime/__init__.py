@@ -1,0 +1,1 @@
+"""Inputs, storage and workers: everything that touches the world outside the process."""

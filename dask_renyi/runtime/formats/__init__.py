@@ -1,0 +1,1 @@
+"""Readers of embedding files. Each gives a file's arrays by name, and reads rows on demand."""

@@ -1,0 +1,74 @@
+"""NumPy's .npy and .npz, in any byte order or layout. Pickled objects are never loaded."""
+
+import math
+import shutil
+import tempfile
+import zipfile
+from functools import cache, partial
+from typing import IO
+
+import numpy as np
+
+from dask_renyi.runtime.formats.contents import Array, Contents
+from dask_renyi.runtime.location import Location
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    npy = np.lib.format
+    old = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+
+
+def open_npy(location: Location) -> Contents:
+    if location.is_local:
+        return Contents({"": Array.of(np.load(location.url, mmap_mode="r"))})
+    with location.fs.open(location.url, "rb") as file:
+        shape, by_column, dtype = _header(file)
+        start = file.tell()
+        if by_column or dtype.hasobject:  # Rows are not runs of bytes.
+            file.seek(0)
+            return Contents({"": Array.of(_mapped_copy(file))}, reopens=False)
+    row_bytes = math.prod(shape[1:]) * dtype.itemsize
+
+    def read(rows: slice) -> np.ndarray:
+        first, last, _ = rows.indices(shape[0])
+        data = location.fs.cat_file(
+            location.url, start + first * row_bytes, start + last * row_bytes
+        )
+        return np.frombuffer(data, dtype).reshape(last - first, *shape[1:])
+
+    return Contents({"": Array(shape, dtype, read)})
+
+
+def _mapped_copy(stream: IO[bytes]) -> np.ndarray:
+    """Spill a stream that cannot seek cheaply to a nameless file, which goes with its map."""
+    shape, by_column, dtype = _header(stream)
+    if dtype.hasobject:
+        raise ValueError("it holds pickled objects, which are not safe to load")
+    with tempfile.TemporaryFile() as file:
+        shutil.copyfileobj(stream, file)
+        file.flush()
+        return np.memmap(file, dtype, "r", shape=shape, order="F" if by_column else "C")
+
+
+def open_npz(location: Location) -> Contents:
+    @cache
+    def whole(member: str) -> np.ndarray:
+        with location.fs.open(location.url) as file, zipfile.ZipFile(file).open(member) as stream:
+            return _mapped_copy(stream)
+
+    def read(member: str, rows: slice) -> np.ndarray:
+        return whole(member)[rows]
+
+    def check(member: str) -> None:
+        whole(member)
+
+    arrays = {}
+    with location.fs.open(location.url) as file, zipfile.ZipFile(file) as archive:
+        for member in archive.namelist():
+            with archive.open(member) as stream:
+                shape, _, dtype = _header(stream)
+            if not dtype.hasobject:
+                array = Array(shape, dtype, partial(read, member), check=partial(check, member))
+                arrays[member.removesuffix(".npy")] = array
+    return Contents(arrays, reopens=False)

@@ -1,0 +1,105 @@
+"""A set after staging: checked rows in uniform, uncompressed blocks in scratch storage."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dask_renyi.hashing import uniform
+from dask_renyi.runtime.location import Location
+from dask_renyi.runtime.task import stop_if_cancelled
+from dask_renyi.settings import GENERATED, REAL, TRAIN
+
+_MOST_BLOCK_BYTES = 32 * 2**20
+_FIRST_OWNER = {REAL: 2**32, GENERATED: 2 * 2**32, TRAIN: 3 * 2**32}
+
+
+@dataclass(frozen=True)
+class Staged:
+    name: str
+    count: int
+    width: int
+    dtype: np.dtype
+    folder: Location
+    seed: int = 0
+    largest_group: int = 0  # 0 without groups.
+    scale: float = 1.0  # A power of two that keeps squared distances within float32.
+    fingerprint: str = ""
+
+    @property
+    def row_bytes(self) -> int:
+        return self.width * self.dtype.itemsize
+
+    @property
+    def block_rows(self) -> int:
+        """Also the result's chunk. It follows the shape alone, so results never depend on workers."""
+        wanted = np.clip(self.count / 8, 2048, max(16_384, self.count / 2048))
+        return 2 ** int(math.log2(min(wanted, _MOST_BLOCK_BYTES / (4 * self.width), 65_536)) + 0.5)
+
+    @property
+    def blocks(self) -> range:
+        return range(-(-self.count // self.block_rows))
+
+    @property
+    def sample_rows(self) -> int:
+        """How many rows staging sets aside for fitting."""
+        return min(self.count, max(65_536, int(40 * self.count**0.5)))
+
+    def rows_of(self, span: range | int) -> slice:
+        span = range(span, span + 1) if isinstance(span, int) else span
+        return slice(span.start * self.block_rows, min(span.stop * self.block_rows, self.count))
+
+    def ids(self, span: range | int) -> np.ndarray:
+        return np.arange(*self.rows_of(span).indices(self.count))
+
+    def spans(self, most_rows: float) -> list[range]:
+        """Even runs of blocks, none above most_rows unless it is a single block."""
+        total = len(self.blocks)
+        count = -(-total // max(1, int(most_rows // self.block_rows)))
+        return [range(i * total // count, (i + 1) * total // count) for i in range(count)]
+
+    def block(self, number: int) -> np.ndarray:
+        stop_if_cancelled()
+        return self._scaled((self.folder / f"rows/{number}").load_rows())
+
+    def rows(self, span: range) -> np.ndarray:
+        if len(span) == 1:
+            return self.block(span.start)
+        rows = np.empty((len(self.ids(span)), self.width), self.dtype)
+        for place, number in enumerate(span):
+            rows[place * self.block_rows : (place + 1) * self.block_rows] = self.block(number)
+        return rows
+
+    def pick(self, ids: np.ndarray, out: np.ndarray, places: np.ndarray) -> None:
+        """Copy the rows with these ascending ids to out[places]."""
+        blocks, starts = np.unique(ids // self.block_rows, return_index=True)
+        for number, a, b in zip(blocks, starts, [*starts[1:], len(ids)], strict=False):
+            out[places[a:b]] = self.block(int(number))[ids[a:b] % self.block_rows]
+
+    def owners(self, span: range) -> np.ndarray:
+        """Equal for rows that must not be each other's neighbors. Groups' codes are not negative."""
+        if self.largest_group:
+            return np.concatenate([(self.folder / f"groups/{n}").load_rows() for n in span])
+        return -(_FIRST_OWNER[self.name] + self.ids(span))
+
+    def is_sampled(self, ids: np.ndarray, count: float) -> np.ndarray:
+        """About `count` rows, and a smaller sample is part of any larger one."""
+        return uniform(ids, self.seed) < count / self.count
+
+    def sample_parts(self) -> list[Location]:
+        folder = self.folder / "sample"
+        return [folder / name for name in sorted(folder.names())]
+
+    def sample(self, count: float, part: Location | None = None) -> dict[str, np.ndarray]:
+        """The rows, ids and owners of a sample, in input order."""
+        parts = []
+        for location in [part] if part else self.sample_parts():
+            stop_if_cancelled()
+            stored = location.load()
+            kept = self.is_sampled(stored["ids"], count)
+            parts.append({name: values[kept] for name, values in stored.items()})
+        sample = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return sample | {"rows": self._scaled(sample["rows"])}
+
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.scale == 1 else rows * self.dtype.type(self.scale)
