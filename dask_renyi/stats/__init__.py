@@ -1,0 +1,1 @@
+"""Estimators, audit and baselines on arrays in memory: NumPy and SciPy, with no Dask or Zarr."""

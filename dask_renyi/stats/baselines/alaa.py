@@ -1,0 +1,40 @@
+"""α-precision, β-recall and authenticity (Alaa et al. 2022), on the embeddings as they are."""
+
+import numpy as np
+
+from dask_renyi.settings import GENERATED, REAL
+from dask_renyi.stats.baselines.registry import Data, Outcome, baseline
+
+LEVELS = np.linspace(0, 1, 30)
+
+
+def _from_center(rows: np.ndarray, center: np.ndarray) -> np.ndarray:
+    offsets = rows - center
+    return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+
+
+def _integrated(name: str, counted: np.ndarray, reference: np.ndarray, total: int) -> Outcome:
+    curve = np.searchsorted(np.sort(counted), np.quantile(reference, LEVELS), "right") / total
+    score = 1 - np.abs(curve - LEVELS).sum() / LEVELS.sum()
+    return Outcome(float(score), curves={"level": LEVELS, name: curve})
+
+
+@baseline()
+def alpha_precision(data: Data) -> Outcome:
+    center = data.moments(REAL)[0]
+    real, generated = (data.each_row(side, _from_center, center) for side in (REAL, GENERATED))
+    return _integrated("alpha_precision", generated, real, len(generated))
+
+
+@baseline()
+def beta_recall(data: Data) -> Outcome:
+    spread = data.each_row(GENERATED, _from_center, data.moments(GENERATED)[0])
+    reached = spread[data.closest(REAL, GENERATED)]
+    covered = data.distance(REAL, GENERATED, 1) <= data.distance(REAL, REAL, 1)
+    return _integrated("beta_recall", reached[covered], reached, len(reached))
+
+
+@baseline()
+def authenticity(data: Data) -> Outcome:
+    radii = data.distance(REAL, REAL, 1)[data.closest(GENERATED, REAL)]
+    return Outcome(float(np.mean(data.distance(GENERATED, REAL, 1) > radii)))

@@ -1,0 +1,47 @@
+"""Clipped Density and Clipped Coverage (Salvy et al. 2026)."""
+
+import bisect
+
+import numpy as np
+from scipy.special import betaln
+
+from dask_renyi.settings import GENERATED, REAL
+from dask_renyi.stats.baselines.naeem import open_radii
+from dask_renyi.stats.baselines.registry import (
+    Balls,
+    Data,
+    Outcome,
+    Undefined,
+    baseline,
+    with_error,
+)
+
+
+def _balls(k: int) -> Balls:
+    return Balls(REAL, k, clipped=True, most=k)
+
+
+@baseline(_balls)
+def clipped_density(data: Data, k: int = 5) -> Outcome:
+    if not (real := data.own_balls_around(_balls(k))):
+        raise Undefined("no real row lies in another's clipped ball")
+    mean, error = data.balls_around(_balls(k))
+    return with_error(min(1, mean / real), error / real)
+
+
+def _expected(good: int, n: int, k: int) -> float:
+    """The raw coverage that so many perfect samples would give: E min(J, k) / k, J beta-binomial."""
+    if good < k:
+        return 0.0
+    j = np.arange(k)
+    ways = -np.log(good + 1) - betaln(good - j + 1, j + 1)
+    chances = np.exp(ways + betaln(j + k, good - j + n - k) - betaln(k, n - k))
+    return float(1 - (1 - j / k) @ chances)
+
+
+@baseline()
+def clipped_coverage(data: Data, k: int = 5) -> Outcome:
+    radii, n, m = open_radii(data, k), data.count(REAL), data.count(GENERATED)
+    raw = np.mean([np.mean(data.distance(REAL, GENERATED, rank + 1) < radii) for rank in range(k)])
+    below = bisect.bisect_left(range(m + 1), raw, key=lambda good: _expected(good, n, k))
+    return Outcome(below / (m + 1))
