@@ -1,0 +1,5 @@
+"""The dask-renyi command."""
+
+from dask_renyi.cli.commands import main
+
+__all__ = ["main"]

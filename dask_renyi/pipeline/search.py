@@ -1,0 +1,111 @@
+"""Stage 2: fill the neighbor table, by the cheapest way that each search allows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dask_renyi.pipeline import approximate, exact, survey, table
+from dask_renyi.pipeline.job import Job, combined, reduce
+from dask_renyi.pipeline.table import Pair
+from dask_renyi.runtime.location import Arrays, Location
+from dask_renyi.runtime.staged import Staged
+from dask_renyi.runtime.store import Store
+from dask_renyi.runtime.workers import Task, Workers
+from dask_renyi.search import nearest
+
+EXACT = {"method": "exact", "recall": 1.0}
+_MOST_EXACT_PAIRS = 100_000**2  # For `auto`, in each search.
+_LEAST_APPROXIMATE_ROWS = 16_384  # With fewer on either side, the survey costs as much as exact.
+
+
+def is_exact(sets: Mapping[str, Staged], pair: Pair, search: str) -> bool:
+    """Decided by the two sets' sizes alone, never by the cluster."""
+    queries, targets = sets[pair.queries].count, sets[pair.targets].count
+    if search == "auto":
+        few = min(queries, targets) < _LEAST_APPROXIMATE_ROWS
+        return few or queries * targets <= _MOST_EXACT_PAIRS
+    return search == "exact" or targets < 4096 or queries < 2 * survey.TRIALS
+
+
+def _run_missing(
+    job: Job, workers: Workers, label: str, tasks: list[tuple[Pair, range, Task]]
+) -> None:
+    missing = {pair: table.missing_blocks(job, pair) for pair in {pair for pair, _, _ in tasks}}
+    if todo := [task for pair, span, task in tasks if not missing[pair].isdisjoint(span)]:
+        workers.run(label, todo)
+
+
+def _run_unwritten(workers: Workers, label: str, tasks: list[tuple[Location, Task]]) -> None:
+    listed = {folder: folder.names() for folder in {file.parent for file, _ in tasks}}
+    workers.run(label, [task for file, task in tasks if file.name not in listed[file.parent]])
+
+
+def _sizes_and_probes(job: Job, name: str) -> Arrays:
+    plan = job.load(f"{name}/plan")
+    return {key: plan[key] for key in plan if key == "sizes" or key.startswith("probes")}
+
+
+def _count_found(job: Job, pair: Pair, span: range) -> Arrays:
+    """Judged by distance, so that a tie is no miss."""
+    ids, staged = job.load(f"{pair.queries}/trials")["ids"], job.sets[pair.queries]
+    truth = job.load(f"{pair.targets}/plan")[f"truth {pair}"]
+    rows = staged.rows_of(span)
+    here = (ids >= rows.start) & (ids < rows.stop)
+    found = job.store.read(pair.path("distance"), rows)[ids[here] - rows.start] * staged.scale
+    within = found <= np.sqrt(nearest.sq_distances_of(truth[here, -1:])) * (1 + 1e-6)
+    return {f"{pair}": np.array([within.sum(), within.size])}
+
+
+def _approximate(job: Job, workers: Workers, pairs: list[Pair]) -> dict[Pair, dict[str, Any]]:
+    """Run the searches that probing can speed up, and report on those."""
+    survey.survey(job, workers, pairs)
+    names = sorted({pair.targets for pair in pairs})
+    plans = workers.run("planning", [(_sizes_and_probes, job, name) for name in names])
+    reports: dict[Pair, dict[str, Any]] = {}
+    stages, layouts, slots = [], [], workers.slots / len(names)
+    for name, plan in zip(names, plans, strict=True):
+        probes = {p: int(plan[f"probes {p}"]) for p in pairs if plan.get(f"probes {p}")}
+        for pair, count in probes.items():
+            reports[pair] = {"method": "approximate", "probes": count, "cells": len(plan["sizes"])}
+        if any(table.missing_blocks(job, pair) for pair in probes):
+            layouts.append(approximate.Layout.fit(job, name, plan["sizes"], workers.task_bytes))
+            stages.append(approximate.stages(layouts[-1], probes, plan["sizes"].mean(), slots))
+    _run_unwritten(workers, "routing", [task for its in stages for task in its.routing])
+    _run_unwritten(workers, "searching", [task for its in stages for task in its.searching])
+    _run_missing(job, workers, "merging", [task for its in stages for task in its.merging])
+    for layout in layouts:
+        layout.folder.remove()
+    counters = {
+        f"recall/{pair}-{span.start}": (_count_found, job, pair, span)
+        for pair in reports
+        for span in job.spans(pair.queries)
+    }
+    counts = combined(job, reduce(job, workers, "measuring recall", {"": counters})[""])
+    for pair, report in reports.items():
+        report["recall"] = float(counts[f"{pair}"][0] / counts[f"{pair}"][1])
+    return reports
+
+
+def fill_table(
+    job: Job, workers: Workers, reusable: Mapping[Pair, tuple[Store, dict[str, Any]]]
+) -> dict[str, dict[str, Any]]:
+    """Returns how each search was done, with its measured recall."""
+    pairs = table.pairs(job.sets)
+    for pair in pairs:
+        table.create(job, pair)
+    copies: list[tuple[Pair, range, Task]] = [
+        (pair, span, (table.copy, job, old, pair, span))
+        for pair, (old, _) in reusable.items()
+        for span in job.spans(pair.queries)
+    ]
+    _run_missing(job, workers, "reusing", copies)
+    reports = {pair: report for pair, (_, report) in reusable.items()}
+    fresh = [pair for pair in pairs if pair not in reports]
+    if probed := [pair for pair in fresh if not is_exact(job.sets, pair, job.search.search)]:
+        reports |= _approximate(job, workers, probed)
+    rest = [pair for pair in pairs if pair not in reports]
+    _run_missing(
+        job, workers, "searching", exact.tasks(job, rest, workers.slots, workers.task_bytes)
+    )
+    return {str(pair): reports.get(pair, EXACT) for pair in pairs}

@@ -1,0 +1,151 @@
+"""Approximate search, first half: train each set's cells, and find how many to probe.
+
+All of it follows from the data and the seed, so the table is the same on any cluster.
+"""
+
+import numpy as np
+
+from dask_renyi.pipeline import memory, table
+from dask_renyi.pipeline.job import Job, combined, keep, reduce
+from dask_renyi.pipeline.table import Pair
+from dask_renyi.runtime.location import Arrays
+from dask_renyi.runtime.staged import Staged
+from dask_renyi.runtime.workers import Workers
+from dask_renyi.search import cells, nearest, shards
+from dask_renyi.search.resident import search_all
+from dask_renyi.search.tiles import Points
+
+TRIALS = 1000
+MOST_PROBED = 0.3  # Past this share of the cells, exact search is as quick.
+
+
+def cell_count(staged: Staged) -> int:
+    return max(1, int(min(staged.count**0.5, staged.count / 256)))
+
+
+def districts(staged: Staged) -> int:
+    """Cells are trained a district at a time, so that no task needs the whole sample."""
+    sample_bytes = cell_count(staged) * cells.SAMPLE_PER_CELL * 4 * staged.width
+    return -(-sample_bytes // memory.FIT_BYTES)
+
+
+def _train_districts(staged: Staged) -> Arrays:
+    count = districts(staged)
+    sample = staged.sample(min(256 * count, memory.FIT_BYTES / (4 * staged.width)))["rows"]
+    return {"centroids": cells.in_chain(cells.train(sample, count, staged.seed))}
+
+
+def _train_cells(job: Job, name: str, district: int) -> Arrays:
+    staged, centers = job.sets[name], job.load(f"{name}/districts")["centroids"]
+    held, total = [], 0
+    for part in staged.sample_parts():
+        rows = staged.sample(cell_count(staged) * cells.SAMPLE_PER_CELL, part)["rows"]
+        rows = rows[cells.closest(rows, centers)[:, 0] == district]
+        total += len(rows)
+        held.append(rows)
+    sample = np.concatenate(held)
+    del held
+    if total == 0:
+        return {"centroids": sample}
+    count = -(-len(cells.distinct(sample)) // cells.SAMPLE_PER_CELL)
+    return {"centroids": cells.in_chain(cells.train(sample, count, staged.seed))}
+
+
+def centroids(job: Job, name: str) -> np.ndarray:
+    parts = range(districts(job.sets[name]))
+    return np.concatenate([job.load(f"{name}/cells/{part}")["centroids"] for part in parts])
+
+
+def _draw_trials(staged: Staged) -> Arrays:
+    """Distinct rows, since repeats are easy to answer and would flatter the recall.
+
+    They come from the far end of the sample: the rows that trained the cells are easy too.
+    """
+    parts = []
+    for part in staged.sample_parts():
+        sample = staged.sample(staged.sample_rows, part)
+        late = ~staged.is_sampled(sample["ids"], staged.sample_rows - 2 * TRIALS)
+        parts.append({name: values[late] for name, values in sample.items()})
+    drawn = Points(*(np.concatenate([part[name] for part in parts]) for name in Points._fields))
+    unique = cells.distinct(drawn.rows)
+    spread = np.linspace(0, len(unique), min(TRIALS, len(unique)), endpoint=False).astype(int)
+    return drawn.take(unique[spread])._asdict()
+
+
+def _survey_span(job: Job, name: str, pairs: list[Pair], span: range) -> Arrays:
+    """Give each target its cell, and answer the trial queries exactly among these targets."""
+    staged, centers = job.sets[name], centroids(job, name)
+    trials = {pair: Points(**job.load(f"{pair.queries}/trials")) for pair in pairs}
+    keys = {pair: nearest.empty(len(trials[pair].ids), job.search.n_neighbors) for pair in pairs}
+    homes, copies = [], table.most_copies(job, pairs[0])
+    step = max(1, 2 * memory.FIT_BYTES // (memory.target_bytes(staged) * staged.block_rows))
+    for start in span[::step]:
+        targets = table.points(staged, range(start, min(start + step, span.stop)))
+        home = cells.closest(targets.rows, centers)[:, 0]
+        homes.append(np.where(cells.needed_copies(targets.rows, copies), home, -1))
+        for pair in pairs:
+            search_all(keys[pair], trials[pair], targets, copies)
+    home, first = np.concatenate(homes), staged.rows_of(span).start
+    for place, number in enumerate(span):
+        part = home[place * staged.block_rows : (place + 1) * staged.block_rows]
+        (job.scratch / f"{name}/homes/{number}").save_rows(part)
+    found = {"sizes": np.bincount(home[home >= 0], minlength=len(centers))}
+    for pair in pairs:
+        found[f"keys {pair}"] = keys[pair]
+        found[f"cells {pair}"] = home.take(nearest.rows_of(keys[pair]) - first, mode="clip")
+    return found
+
+
+def _join(one: Arrays, other: Arrays) -> Arrays:
+    joined = {"sizes": one["sizes"] + other["sizes"]}
+    for pair in (name.removeprefix("keys ") for name in one if name.startswith("keys ")):
+        keys = one[f"keys {pair}"]
+        best = np.argsort(np.hstack([keys, other[f"keys {pair}"]]), axis=1)[:, : keys.shape[1]]
+        for name in (f"keys {pair}", f"cells {pair}"):
+            joined[name] = np.take_along_axis(np.hstack([one[name], other[name]]), best, axis=1)
+    return joined
+
+
+def _choose_probes(job: Job, name: str, pairs: list[Pair], parts: list[str]) -> Arrays:
+    found = combined(job, parts, _join)
+    used = found["sizes"] > 0
+    centers, renumbered = centroids(job, name)[used], np.cumsum(used) - 1
+    plan = {"centroids": centers, "sizes": found["sizes"][used], "renumbered": renumbered}
+    most = int(np.clip(MOST_PROBED * len(centers), 1, 1024))
+    for pair in pairs:
+        probed = cells.closest(job.load(f"{pair.queries}/trials")["rows"], centers, most)
+        matches = renumbered[found[f"cells {pair}"]][:, :, None] == probed[:, None]
+        ranks = np.where(matches.any(2), matches.argmax(2), len(centers))
+        probes = shards.probes_needed(ranks, plan["sizes"], table.most_copies(job, pair))
+        plan[f"probes {pair}"] = np.array(probes if probes <= most else 0)
+        plan[f"truth {pair}"] = found[f"keys {pair}"]
+    return plan
+
+
+def survey(job: Job, workers: Workers, pairs: list[Pair]) -> None:
+    """Leave, for each target set, `<set>/plan`: its cells, and each search's probes (0: exact)."""
+    asked = {name: [p for p in pairs if p.targets == name] for name in {p.targets for p in pairs}}
+    sets = job.sets
+    keep(
+        job,
+        workers,
+        "sampling",
+        {f"{name}/districts": (_train_districts, sets[name]) for name in asked}
+        | {f"{pair.queries}/trials": (_draw_trials, sets[pair.queries]) for pair in pairs},
+    )
+    trainers = {
+        f"{name}/cells/{district}": (_train_cells, job, name, district)
+        for name in asked
+        for district in range(districts(sets[name]))
+    }
+    keep(job, workers, "training cells", trainers)
+    surveys = {
+        name: {
+            f"{name}/survey/{span.start}": (_survey_span, job, name, its, span)
+            for span in job.spans(name)
+        }
+        for name, its in asked.items()
+    }
+    parts = reduce(job, workers, "surveying", surveys, _join)
+    planners = {f"{n}/plan": (_choose_probes, job, n, its, parts[n]) for n, its in asked.items()}
+    keep(job, workers, "choosing probes", planners)

@@ -1,0 +1,1 @@
+"""Results as people and their tools read them: text, HTML, tables and metrics."""
