@@ -4,9 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numba.extending
 
 # Sums may be reordered so that they vectorize; infinities must keep their meaning.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -18,3 +23,4 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 inlined: Any = numba.njit(inline="always", **_OPTIONS)
+intrinsic: Any = numba.extending.intrinsic

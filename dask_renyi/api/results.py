@@ -97,5 +97,5 @@ def compare(
 
     `min_change` is the least rise that matters, in a gap or in the copy rate.
     """
-    results = (one if isinstance(one, Result) else open_result(one) for one in (old, new))
-    return comparison.compare(*results, min_change=min_change)
+    before, after = (one if isinstance(one, Result) else open_result(one) for one in (old, new))
+    return comparison.compare(before, after, min_change)

@@ -3,6 +3,7 @@
 Within the probed cells the search is exact, so how the cells are sharded cannot change the table.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ from dask_renyi.search.tiles import Points, Tiles, pack
 # block once for each shard, so the rows travel in the parcels instead.
 MOST_SHARDS_PICKING = 12
 _TASKS_PER_SLOT = 2
+_TARGET_SHARE = 0.8  # Of a task's memory. A query starts afresh in each shard, so few are best.
 _MOST_VISITS = 5e10  # Pairs of rows for one task: about a minute's work.
 
 
@@ -35,16 +37,24 @@ class Layout:
     shard_rows: int
     task_bytes: int
     shard_count: int
+    least_spans: int  # Of each set's queries, so that every worker can have some.
 
     @classmethod
-    def fit(cls, job: Job, name: str, sizes: np.ndarray, task_bytes: int) -> "Layout":
+    def fit(cls, job: Job, name: str, sizes: np.ndarray, task_bytes: int, slots: float) -> "Layout":
         task_bytes = task_bytes >> 24 << 24  # Rounded, so that a resumed run finds its files.
-        rows = int(0.6 * task_bytes / memory.target_bytes(job.sets[name]))
-        return cls(job, name, rows, task_bytes, cut(sizes, rows).total)
+        rows = int(_TARGET_SHARE * task_bytes / memory.target_bytes(job.sets[name]))
+        return cls(
+            job,
+            name,
+            rows,
+            task_bytes,
+            cut(sizes, rows).total,
+            4 ** math.ceil(math.log(max(slots, 4), 4)),
+        )
 
     @property
     def folder(self) -> Location:
-        return self.job.scratch / f"{self.name}/shards-{self.shard_rows}-{self.task_bytes}"
+        return self.job.scratch / f"{self.name}/shards-{self.shard_rows}-{self.least_spans}"
 
     @property
     def carries_rows(self) -> bool:
@@ -54,8 +64,8 @@ class Layout:
         staged = self.job.sets[name]
         each = memory.query_bytes(staged, self.job.search.n_neighbors) + 40 * probes
         # A parcel that carries rows is in memory twice while it is unpacked.
-        share = 0.15 if self.carries_rows else 0.25
-        return staged.spans(min(share * self.task_bytes / each, max(staged.count / 4, 65_536)))
+        share = (1 - _TARGET_SHARE) / (2 if self.carries_rows else 1)
+        return staged.spans(min(share * self.task_bytes / each, staged.count / self.least_spans))
 
     def plan(self) -> tuple[Arrays, Shards]:
         plan = self.job.load(f"{self.name}/plan")
@@ -165,7 +175,7 @@ def merge(layout: Layout, pair: Pair, span: range, lane: str, place: int) -> Non
 
 @dataclass
 class Stages:
-    """Each routing and searching task with the file that proves it done; each merge with its part."""
+    """Tasks, each with what proves it done: a file, or a part of the table."""
 
     routing: list[tuple[Location, Task]]
     searching: list[tuple[Location, Task]]

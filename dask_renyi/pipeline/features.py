@@ -25,10 +25,6 @@ from dask_renyi.stats.score.space import Space
 _DENSE = ("linear", "polynomial")
 
 
-def _dense_bases(space: Space, coordinates: np.ndarray) -> dict[str, np.ndarray]:
-    return dict(zip(_DENSE, (coordinates, space.polynomial(coordinates)), strict=True))
-
-
 def _mode_names(job: Job) -> list[str]:
     return [f"modes-{count}" for count in fitting.mode_scales(job)]
 
@@ -85,10 +81,10 @@ def _measure_span(job: Job, side: str, span: range, k: int) -> Arrays:
             "blind": blind,
         }
         add(sums, {"counts": np.bincount(folds[fitted], minlength=FOLDS)})
-        for name, basis in _dense_bases(space, coordinates[fitted]).items():
-            add(sums, prefixed(name, dense_sums(basis, folds[fitted])))
+        for name, basis in zip(_DENSE, (coordinates, space.polynomial(coordinates)), strict=True):
+            add(sums, prefixed(name, dense_sums(basis[fitted], folds[fitted])))
         for name, model in modes.items():
-            columns, values = model.membership(coordinates)
+            columns, values = model.membership(coordinates, cells.closest_in_each)
             add(sums, prefixed(name, model.sums(columns[fitted], values[fitted], folds[fitted])))
             found |= prefixed(
                 name, {"columns": columns, "values": (255 * values).round().astype(np.uint8)}
@@ -122,14 +118,14 @@ def _predict_span(job: Job, side: str, span: range) -> Arrays:
     }
     real_distances, generated_units = _shared(job, REAL), _shared(job, GENERATED)
     sums: Arrays = {}
-    sampled = []
+    narrow, sampled = space.narrowed(ridges["linear"].weights), []
     for block in span:
         found = job.block_file("measures", side, block).load()
-        folds, bases = (
-            found["folds"],
-            _dense_bases(space, space.project(job.sets[side].block(block))),
-        )
-        predictions = [ridges[name].dense(basis, folds) for name, basis in bases.items()]
+        folds, projected = found["folds"], narrow.project(job.sets[side].block(block))
+        predictions = [
+            ridges["linear"].of_products(projected[:, -FOLDS:], folds),
+            ridges["polynomial"].dense(space.polynomial(projected[:, :-FOLDS]), folds),
+        ]
         for name in _mode_names(job):
             columns, values = found.pop(f"{name}:columns"), found.pop(f"{name}:values")
             predictions.append(ridges[name].sparse(columns, values / np.float32(255), folds))

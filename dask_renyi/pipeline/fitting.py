@@ -89,11 +89,14 @@ def _join_sample(job: Job, parts: list[str]) -> Arrays:
     space, coordinates = Space(**job.load("models/space")), []
     for side in SIDES:
         for part in job.sets[side].sample_parts():
-            rows = job.sets[side].sample(sample_size(job, side), part)["rows"]
-            coordinates.append(space.project(rows)[:, :LEADING_AXES].copy())
+            drawn = job.sets[side].sample(sample_size(job, side), part)
+            # By block: rounding follows a product's shape, and parts follow the input's chunks.
+            ends = np.flatnonzero(np.diff(drawn["ids"] // job.sets[side].block_rows)) + 1
+            for rows in np.split(drawn["rows"], ends):
+                coordinates.append(space.project(rows)[:, :LEADING_AXES].copy())
     (job.scratch / "models/coordinates").save_rows(np.concatenate(coordinates)[twins.fitted()])
-    rows = {"labels": near.is_generated, "folds": twins.folds(job.search.seed), "ids": near.ids}
-    return {name: values[twins.fitted()] for name, values in rows.items()}
+    known = {"labels": near.is_generated, "folds": twins.folds(job.search.seed), "ids": near.ids}
+    return {name: values[twins.fitted()] for name, values in known.items()}
 
 
 def _fit_modes(job: Job, count: int, clusterings: int) -> Arrays:
@@ -102,7 +105,7 @@ def _fit_modes(job: Job, count: int, clusterings: int) -> Arrays:
     for seed in range(job.search.seed, job.search.seed + clusterings):
         picked = np.argsort(uniform(np.arange(len(coordinates)), seed))[: _SAMPLE_PER_MODE * count]
         trained.append(cells.train(coordinates[picked], count, seed, rounds=8))
-    return modes.Modes.of(trained, coordinates)._asdict()
+    return modes.Modes.of(trained, coordinates, cells.closest_in_each)._asdict()
 
 
 def _fit_directions(job: Job) -> Arrays:

@@ -17,9 +17,9 @@ from dask_renyi.search import simd
 from dask_renyi.settings import SIDES
 
 # One core's rough speeds, and what real embeddings have needed: see docs/benchmarks.md.
-_PRODUCTS_PER_SECOND = {"avx512-vnni": 3e11, "avx-vnni": 1.5e11, "avx2": 1e11, "portable": 2e10}
+_PRODUCTS_PER_SECOND = {"avx512-vnni": 3e11, "avx-vnni": 1.5e11, "avx2": 1.3e11, "portable": 2e10}
 _BYTES_PER_SECOND = 1e9
-_ANALYSIS_SECONDS_PER_ROW = 6e-5
+_ANALYSIS_SECONDS_PER_ROW = 3e-5
 _FITTING_SECONDS = 4
 _PROBES = 20
 _ANALYSIS_PASSES = 5
@@ -49,7 +49,7 @@ def _approximate(
     targets = job.sets[name]
     count, size = survey.cell_count(targets), targets.count * targets.row_bytes
     cell_rows = targets.count // count
-    layout = approximate.Layout.fit(job, name, np.full(count, cell_rows), task_bytes)
+    layout = approximate.Layout.fit(job, name, np.full(count, cell_rows), task_bytes, slots)
     stages = approximate.stages(layout, dict.fromkeys(pairs, _PROBES), cell_rows, slots)
     queries = sum(job.sets[pair.queries].count for pair in pairs)
     # Probed cells are neighbors, and neighbors tend to share a shard.

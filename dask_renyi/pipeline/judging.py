@@ -25,10 +25,9 @@ class Line:
         self.most_surprise = float(arrays["most_surprise"])
 
     @staticmethod
-    def fit(rows: Arrays, kept: np.ndarray, most_surprise: float = np.inf) -> Arrays:
+    def fit(stack: Stack, rows: Arrays, kept: np.ndarray, most_surprise: float = np.inf) -> Arrays:
         used = kept & rows["is_fitted"]
-        sighted = rows["sighted"].shape[1]
-        stack = Stack.fit(_inputs(rows)[used], sighted, rows["labels"][used], rows["folds"][used])
+        stack = stack.fitted(rows["terms"][used], rows["labels"][used], rows["folds"][used])
         fitted = prefixed("stack", stack._asdict()) | {"most_surprise": np.array(most_surprise)}
         return fitted | {"edges": np.unique(_score(stack, rows)[kept])}
 
@@ -38,14 +37,23 @@ class Line:
     def bins(self, score: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, score)
 
+    def tally(self, score: np.ndarray) -> np.ndarray:
+        bins = self.bins(np.sort(score))  # Sorted, the searches stay in cache.
+        return np.bincount(bins, minlength=len(self.edges) + 1).astype(np.int32)
+
 
 def _inputs(rows: Arrays) -> np.ndarray:
     return np.column_stack([rows["sighted"], rows["blind"], rows["size"]])
 
 
+def _with_terms(stack: Stack, rows: Arrays) -> Arrays:
+    """What all scores share, so that the frontier's cost little more than one."""
+    return rows | {"terms": stack.terms(_inputs(rows)), "ties": 1e-6 * uniform(rows["leaders"], 0)}
+
+
 def _score(stack: Stack, rows: Arrays) -> np.ndarray:
-    """Rounded, so that twins tie; other ties are broken in a way that no label can show in."""
-    return stack.score(_inputs(rows), rows["folds"]).round(5) + 1e-6 * uniform(rows["leaders"], 0)
+    """Rounded, so that twins tie. Other ties are broken in a way that no label can show in."""
+    return stack.score(rows["terms"], rows["folds"]).round(5) + rows["ties"]
 
 
 class Judge:
@@ -57,11 +65,12 @@ class Judge:
         self.tails = {side: Tails(**section(side, arrays)) for side in (REAL, GENERATED)}
 
     def judge(self, rows: Arrays) -> Arrays:
-        """`surprise` is at being real, and `absence` is at being generated."""
+        """The rows, and more: `surprise` is at being real, and `absence` at being generated."""
+        rows = _with_terms(self.line.stack, rows)
         score = self.line.score(rows)
         faults, lacks = self.expectations.cues(rows, score), cues.missed_cues(rows, score)
         each = self.tails[REAL].each(faults)
-        return {
+        return rows | {
             "score": score,
             "bins": self.line.bins(score),
             "surprise": conformal.surprise(each),
@@ -74,7 +83,9 @@ class Judge:
 
 def _fit_judge(job: Job) -> Arrays:
     rows = features.sample(job)
-    fitted = Line.fit(rows, np.ones(len(rows["labels"]), bool))
+    stack = Stack.unfitted(_inputs(rows)[rows["is_fitted"]], rows["sighted"].shape[1])
+    rows = _with_terms(stack, rows)
+    fitted = Line.fit(stack, rows, np.ones(len(rows["labels"]), bool))
     score = Line(fitted).score(rows)
     real, generated = (rows["is_distinct"] & (rows["labels"] == label) for label in (False, True))
     # Twins' leaders need not be in the sample, so a set of repeats may have no distinct row there.
@@ -99,17 +110,20 @@ def frontier_shares(job: Job) -> list[float]:
 
 def _fit_frontier(job: Job, shares: list[float]) -> Arrays:
     """A new score for each truncated set: the old one is blind to what truncation changes."""
-    rows = features.sample(job)
-    surprise, generated = Judge(job.load("models/judge")).judge(rows)["surprise"], rows["labels"]
-    fitted = {}
+    judge = Judge(job.load("models/judge"))
+    rows = judge.judge(features.sample(job))
+    surprise, generated = rows["surprise"], rows["labels"]
+    fitted: Arrays = {}
     for share in shares:
         most = float(np.quantile(surprise[generated], share, method="inverted_cdf"))
-        fitted |= prefixed(f"{share}", Line.fit(rows, ~generated | (surprise <= most), most))
+        fitted |= prefixed(
+            f"{share}", Line.fit(judge.line.stack, rows, ~generated | (surprise <= most), most)
+        )
     return fitted
 
 
 def frontier_lines(job: Job) -> dict[float, Line]:
-    fitted = {}
+    fitted: Arrays = {}
     for part in range(_FRONTIER_TASKS):
         fitted |= job.load(f"models/frontier-{part}")
     truncated = {share: Line(section(f"{share}", fitted)) for share in frontier_shares(job)[1:]}

@@ -46,8 +46,7 @@ def _batch(job: Job, side: str, block: int, rows: Arrays) -> Batch:
 
 
 def _judged(job: Job, side: str, block: int, judge: judging.Judge) -> Arrays:
-    rows = job.block_file("features", side, block).load()
-    return rows | judge.judge(rows)
+    return judge.judge(job.block_file("features", side, block).load())
 
 
 def _count_span(job: Job, side: str, span: range, settings: Estimate) -> Arrays:
@@ -62,8 +61,7 @@ def _count_span(job: Job, side: str, span: range, settings: Estimate) -> Arrays:
         add(sums, {"reference": conformal.tally(own[trusted])})
         for share, its in lines.items():
             kept = (rows["surprise"] <= its.most_surprise) | (side == REAL)
-            counts = np.bincount(its.bins(its.score(rows)[kept]), minlength=len(its.edges) + 1)
-            add(sums, {f"line:{share}": counts.astype(np.int32)})
+            add(sums, {f"line:{share}": its.tally(its.score(rows)[kept])})
     return sums
 
 

@@ -1,10 +1,12 @@
 """Stage 2: fill the neighbor table, by the cheapest way that each search allows."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from dask_renyi.errors import InputError
 from dask_renyi.pipeline import approximate, exact, survey, table
 from dask_renyi.pipeline.job import Job, combined, reduce
 from dask_renyi.pipeline.table import Pair
@@ -69,7 +71,9 @@ def _approximate(job: Job, workers: Workers, pairs: list[Pair]) -> dict[Pair, di
         for pair, count in probes.items():
             reports[pair] = {"method": "approximate", "probes": count, "cells": len(plan["sizes"])}
         if any(table.missing_blocks(job, pair) for pair in probes):
-            layouts.append(approximate.Layout.fit(job, name, plan["sizes"], workers.task_bytes))
+            layouts.append(
+                approximate.Layout.fit(job, name, plan["sizes"], workers.task_bytes, slots)
+            )
             stages.append(approximate.stages(layouts[-1], probes, plan["sizes"].mean(), slots))
     _run_unwritten(workers, "routing", [task for its in stages for task in its.routing])
     _run_unwritten(workers, "searching", [task for its in stages for task in its.searching])
@@ -94,13 +98,17 @@ def fill_table(
     pairs = table.pairs(job.sets)
     for pair in pairs:
         table.create(job, pair)
-    copies: list[tuple[Pair, range, Task]] = [
-        (pair, span, (table.copy, job, old, pair, span))
-        for pair, (old, _) in reusable.items()
-        for span in job.spans(pair.queries)
-    ]
-    _run_missing(job, workers, "reusing", copies)
-    reports = {pair: report for pair, (_, report) in reusable.items()}
+    reports = {}
+    for pair, (old, report) in reusable.items():
+        spans = job.spans(pair.queries)
+        copies: list[tuple[Pair, range, Task]] = [
+            (pair, s, (table.copy, job, old, pair, s)) for s in spans
+        ]
+        try:
+            _run_missing(job, workers, "reusing", copies)
+            reports[pair] = report
+        except InputError as damage:
+            warnings.warn(f"searching afresh, as we {damage}", stacklevel=1)
     fresh = [pair for pair in pairs if pair not in reports]
     if probed := [pair for pair in fresh if not is_exact(job.sets, pair, job.search.search)]:
         reports |= _approximate(job, workers, probed)

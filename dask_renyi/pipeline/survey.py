@@ -5,6 +5,7 @@ All of it follows from the data and the seed, so the table is the same on any cl
 
 import numpy as np
 
+from dask_renyi.hashing import row_hashes
 from dask_renyi.pipeline import memory, table
 from dask_renyi.pipeline.job import Job, combined, keep, reduce
 from dask_renyi.pipeline.table import Pair
@@ -20,7 +21,7 @@ MOST_PROBED = 0.3  # Past this share of the cells, exact search is as quick.
 
 
 def cell_count(staged: Staged) -> int:
-    return max(1, int(min(staged.count**0.5, staged.count / 256)))
+    return max(1, int(min(4 * staged.count**0.5, staged.count**0.75 / 20, staged.count / 256)))
 
 
 def districts(staged: Staged) -> int:
@@ -57,9 +58,9 @@ def centroids(job: Job, name: str) -> np.ndarray:
 
 
 def _draw_trials(staged: Staged) -> Arrays:
-    """Distinct rows, since repeats are easy to answer and would flatter the recall.
+    """Distinct rows, and how often each was drawn.
 
-    They come from the far end of the sample: the rows that trained the cells are easy too.
+    They come from the far end of the sample, since the rows that trained the cells are easy.
     """
     parts = []
     for part in staged.sample_parts():
@@ -67,15 +68,18 @@ def _draw_trials(staged: Staged) -> Arrays:
         late = ~staged.is_sampled(sample["ids"], staged.sample_rows - 2 * TRIALS)
         parts.append({name: values[late] for name, values in sample.items()})
     drawn = Points(*(np.concatenate([part[name] for part in parts]) for name in Points._fields))
-    unique = cells.distinct(drawn.rows)
-    spread = np.linspace(0, len(unique), min(TRIALS, len(unique)), endpoint=False).astype(int)
-    return drawn.take(unique[spread])._asdict()
+    _, firsts, counts = np.unique(row_hashes(drawn.rows), return_index=True, return_counts=True)
+    chosen = np.argsort(-counts, kind="stable")[:TRIALS]
+    return drawn.take(firsts[chosen])._asdict() | {"weights": counts[chosen]}
 
 
 def _survey_span(job: Job, name: str, pairs: list[Pair], span: range) -> Arrays:
     """Give each target its cell, and answer the trial queries exactly among these targets."""
     staged, centers = job.sets[name], centroids(job, name)
-    trials = {pair: Points(**job.load(f"{pair.queries}/trials")) for pair in pairs}
+    trials = {
+        pair: Points(**(job.scratch / f"{pair.queries}/trials").load(Points._fields))
+        for pair in pairs
+    }
     keys = {pair: nearest.empty(len(trials[pair].ids), job.search.n_neighbors) for pair in pairs}
     homes, copies = [], table.most_copies(job, pairs[0])
     step = max(1, 2 * memory.FIT_BYTES // (memory.target_bytes(staged) * staged.block_rows))
@@ -113,10 +117,13 @@ def _choose_probes(job: Job, name: str, pairs: list[Pair], parts: list[str]) -> 
     plan = {"centroids": centers, "sizes": found["sizes"][used], "renumbered": renumbered}
     most = int(np.clip(MOST_PROBED * len(centers), 1, 1024))
     for pair in pairs:
-        probed = cells.closest(job.load(f"{pair.queries}/trials")["rows"], centers, most)
+        trials = job.load(f"{pair.queries}/trials")
+        probed = cells.closest(trials["rows"], centers, most)
         matches = renumbered[found[f"cells {pair}"]][:, :, None] == probed[:, None]
         ranks = np.where(matches.any(2), matches.argmax(2), len(centers))
-        probes = shards.probes_needed(ranks, plan["sizes"], table.most_copies(job, pair))
+        probes = shards.probes_needed(
+            ranks, trials["weights"], plan["sizes"], table.most_copies(job, pair)
+        )
         plan[f"probes {pair}"] = np.array(probes if probes <= most else 0)
         plan[f"truth {pair}"] = found[f"keys {pair}"]
     return plan

@@ -96,7 +96,7 @@ def comparison(compared: Comparison) -> str:
 
 
 def plan(forecast: dict[str, Any]) -> str:
-    stages = [*forecast["stages"], forecast | {"stage": "total"}]
+    stages: list[dict[str, Any]] = [*forecast["stages"], forecast | {"stage": "total"}]
     rows = [
         (
             s["stage"],

@@ -135,7 +135,8 @@ def search_note(summary: Summary) -> str:
     searches = summary["search"].values()
     if all(search["method"] == "exact" for search in searches):
         return "Neighbors are exact."
-    return f"Neighbors are approximate, with measured recall {min(s['recall'] for s in searches):.3f} or more."
+    least = min(search["recall"] for search in searches)
+    return f"Neighbors are approximate, with measured recall {least:.3f} or more."
 
 
 def comparison_verdict(comparison: Comparison) -> str:

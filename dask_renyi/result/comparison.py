@@ -117,7 +117,7 @@ def compare(old: Evaluation, new: Evaluation, min_change: float) -> Comparison:
         if (TRAIN in inputs[0]) == (TRAIN in inputs[1])
         else None,
     }
-    regions = []
+    regions: list[dict[str, Any]] = []
     for region in np.flatnonzero(known):
         change = tested([x[:, region] for x in reach], _LEVEL / known.sum())
         if change and change.worse:

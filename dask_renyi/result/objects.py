@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dask_renyi.errors import InputError
 from dask_renyi.result.stored import Stored
 from dask_renyi.result.variables import NOTES
-from dask_renyi.settings import GENERATED, REAL
+from dask_renyi.settings import GENERATED, REAL, SIDES
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,7 +32,7 @@ class Side:
     def of(cls, stored: dict[str, Any]) -> "Side":
         figures = (stored["divergence"], *stored["interval"])
         divergence, low, high = (math.inf if value is None else value for value in figures)
-        read = {
+        read: dict[str, Any] = {
             "divergence": divergence,
             "interval": (low, high),
             "warnings": tuple(stored["warnings"]),
@@ -60,8 +60,8 @@ class Neighbors:
         return copy.deepcopy(self.stored.record["search"])
 
     def __repr__(self) -> str:
-        inputs = self.stored.record["identity"]["inputs"]
-        return f"<Neighbors of {inputs[REAL]['rows']} real and {inputs[GENERATED]['rows']} generated rows>"
+        n, m = (self.stored.record["identity"]["inputs"][side]["rows"] for side in SIDES)
+        return f"<Neighbors of {n} real and {m} generated rows>"
 
 
 class Evaluation:
@@ -70,7 +70,7 @@ class Evaluation:
     def __init__(self, stored: Stored) -> None:
         if "precision" not in stored.record.get("summary", {}):
             raise InputError(
-                f"{stored.location} holds a neighbor table but no evaluation; pass it to evaluate as reuse="
+                f"{stored.location} holds only neighbors; pass it to evaluate as reuse="
             )
         self.stored, self.neighbors = stored, Neighbors(stored)
         self.precision = Side.of(stored.record["summary"]["precision"])

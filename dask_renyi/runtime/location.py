@@ -16,7 +16,16 @@ from fsspec.implementations.local import LocalFileSystem
 from dask_renyi.errors import InputError
 
 Arrays = dict[str, np.ndarray]
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "az": "azure", "abfs": "azure"}
+_EXTRAS = {
+    "http": "http",
+    "https": "http",
+    "s3": "s3",
+    "s3a": "s3",
+    "gs": "gcs",
+    "gcs": "gcs",
+    "az": "azure",
+    "abfs": "azure",
+}
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class Location:
     def names(self) -> set[str]:
         try:
             paths = self.fs.ls(self.url, detail=False)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return set()
         return {path.rstrip("/").rpartition("/")[2] for path in paths}
 

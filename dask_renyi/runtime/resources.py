@@ -152,12 +152,20 @@ def _local_cluster(count: int, limit: int) -> Iterator["Client"]:
 
     environment, main = dict(os.environ), sys.modules["__main__"]
     # Tasks hold no results to spill, and are sized to stay under the limit.
-    memory = {f"distributed.worker.memory.{name}": False for name in ("target", "spill", "pause")}
+    config: dict[str, object] = {
+        f"worker.memory.{name}": False for name in ("target", "spill", "pause")
+    }
+    config["worker.profile.enabled"] = False
+    # Dask's default has glibc return every freed array to the system, and fault it in again.
+    allocator = {"MALLOC_TRIM_THRESHOLD_": 2**26, "MALLOC_MMAP_THRESHOLD_": 2**25}
+    config["nanny.pre-spawn-environ"] = (
+        dask.config.get("distributed.nanny.pre-spawn-environ") | allocator
+    )
     # A spawned worker would run the user's script again, unless it had a __main__ guard.
     sys.modules["__main__"] = types.ModuleType("__main__")
     try:
         with (
-            dask.config.set(memory | {"distributed.worker.profile.enabled": False}),
+            dask.config.set({f"distributed.{name}": value for name, value in config.items()}),
             LocalCluster(
                 n_workers=count,
                 threads_per_worker=1,
@@ -166,6 +174,8 @@ def _local_cluster(count: int, limit: int) -> Iterator["Client"]:
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 silence_logs=50,
+                # Ctrl-C reaches the workers too, but it is for us to stop them.
+                preload=["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"],
             ) as cluster,
             Client(cluster, set_as_default=False) as client,
         ):

@@ -29,7 +29,7 @@ class Part:
     array: Array
 
     def window(self, rows: slice, on_worker: bool) -> Callable[[], np.ndarray]:
-        if on_worker:
+        if on_worker and self.location:
             return partial(_reopen, self.location, self.name, self.array.shape, rows)
         return partial(_read, self.array, self.where, rows)
 

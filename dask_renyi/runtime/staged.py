@@ -32,7 +32,7 @@ class Staged:
 
     @property
     def block_rows(self) -> int:
-        """Also the result's chunk. It follows the shape alone, so results never depend on workers."""
+        """Also the result's chunk. It follows the shape alone, never the workers."""
         wanted = np.clip(self.count / 8, 2048, max(16_384, self.count / 2048))
         return 2 ** int(math.log2(min(wanted, _MOST_BLOCK_BYTES / (4 * self.width), 65_536)) + 0.5)
 
@@ -42,8 +42,8 @@ class Staged:
 
     @property
     def sample_rows(self) -> int:
-        """How many rows staging sets aside for fitting."""
-        return min(self.count, max(65_536, int(40 * self.count**0.5)))
+        """How many rows staging sets aside: enough to train the cells, with some to spare."""
+        return min(self.count, max(65_536, int(135 * self.count**0.5)))
 
     def rows_of(self, span: range | int) -> slice:
         span = range(span, span + 1) if isinstance(span, int) else span
@@ -77,7 +77,7 @@ class Staged:
             out[places[a:b]] = self.block(int(number))[ids[a:b] % self.block_rows]
 
     def owners(self, span: range) -> np.ndarray:
-        """Equal for rows that must not be each other's neighbors. Groups' codes are not negative."""
+        """Equal for rows that must not be neighbors. Negative for a row in no group."""
         if self.largest_group:
             return np.concatenate([(self.folder / f"groups/{n}").load_rows() for n in span])
         return -(_FIRST_OWNER[self.name] + self.ids(span))

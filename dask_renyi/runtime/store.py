@@ -18,6 +18,7 @@ from dask_renyi.version import __version__
 FORMAT = "dask-renyi"
 FORMAT_VERSION = 1
 ROOT = "zarr.json"
+_GROUPS = {"neighbors", "real", "generated", "frontier", "curves", "comparison"}
 Record = dict[str, Any]
 
 
@@ -51,11 +52,16 @@ class Store:
 
     def record(self) -> Record | None:
         """None unless this is one of our stores."""
-        try:
-            record = json.loads((self.location / ROOT).read())["attributes"]
-            return record if record["format"] == FORMAT else None
-        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        with damage_explained(self.location):
+            try:
+                record = json.loads((self.location / ROOT).read())["attributes"]
+            except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+                return None
+        if record.get("format") != FORMAT:
             return None
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{self.location} needs dask-renyi {record['written_by']} or later")
+        return record
 
     def write_record(self, record: Record) -> None:
         """One atomic write. A finished store also lists its arrays, which readers then trust."""
@@ -65,20 +71,21 @@ class Store:
             root["consolidated_metadata"] = {
                 "kind": "inline",
                 "must_understand": False,
-                "metadata": dict(self._nodes("")),
+                "metadata": dict(self._nodes(self.groups())),
             }
         (self.location / ROOT).write(json.dumps(root, allow_nan=False).encode())
 
-    def _nodes(self, group: str) -> Iterator[tuple[str, Any]]:
-        for name in sorted((self.location / group).names()):
-            if "." not in name:  # Neither a metadata file nor work in progress.
-                node = json.loads((self.location / f"{group}{name}/{ROOT}").read())
-                yield group + name, node
-                if node["node_type"] == "group":
-                    yield from self._nodes(f"{group}{name}/")
+    def _nodes(self, paths: list[str]) -> Iterator[tuple[str, Any]]:
+        for path in paths:
+            node = json.loads((self.location / path / ROOT).read())
+            yield path, node
+            if node["node_type"] == "group":
+                names = sorted((self.location / path).names())
+                yield from self._nodes([f"{path}/{name}" for name in names if "." not in name])
 
     def groups(self) -> list[str]:
-        return sorted(name for name in self.location.names() if "." not in name)
+        """Only ours: anything else in the folder is the user's."""
+        return sorted(self.location.names() & _GROUPS)
 
     def create(
         self,
@@ -130,8 +137,6 @@ class Store:
         if record is None:
             cause = "is not a dask-renyi result" if where.exists() else "does not exist"
             raise InputError(f"{where} {cause}")
-        if record["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{where} needs dask-renyi {record['written_by']} or later")
         if not record["finished"]:
             raise InputError(f"{where} is unfinished; run the command that made it to resume")
         present = where.files()

@@ -4,6 +4,7 @@ Tasks read their inputs from storage and write their outputs there, so a stage i
 """
 
 import concurrent.futures
+import queue
 import threading
 import time
 import uuid
@@ -83,6 +84,7 @@ class Cluster:
             finished = watch(self.client, futures, self._patience)
             for future, result in self.progress.follow(label, finished, len(futures)):
                 results[future.key] = result
+                future.release()  # Or Dask would run the task again if its worker died.
             return [results[key] for key in keys]
         except KilledWorker as error:
             raise RunError(
@@ -91,7 +93,7 @@ class Cluster:
             ) from error
         finally:
             if len(results) < len(futures) and self.client.status == "running":
-                self.client.cancel(futures)
+                self.client.cancel([future for future in futures if future.key not in results])
 
 
 class _Job:
@@ -107,18 +109,21 @@ class _Job:
 
 def watch(client: "Client", futures: list[Any], patience: float) -> Iterator[tuple[Any, Any]]:
     """Yield futures and results as they finish. Dask alone would wait forever for a worker."""
-    from distributed import wait
-
-    pending, staffed = set(futures), time.monotonic()
-    while pending:
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    left, staffed = len(futures), time.monotonic()
+    while left:
+        future = None
         try:
-            done = wait(list(pending), timeout=1, return_when="FIRST_COMPLETED").done
-            # A result lost with its worker is made again, which may need a new worker.
-            for future in done:
-                yield future, future.result(timeout=5)
-                pending.remove(future)
-                staffed = time.monotonic()
-        except TimeoutError:
+            future = finished.get(timeout=1)
+            yield future, future.result(timeout=5)
+            left, staffed = left - 1, time.monotonic()
+        except (queue.Empty, TimeoutError):
+            if future is not None:  # Its result went with its worker, and is being made again.
+                if future.status == "error":
+                    raise
+                finished.put(future)
             if client.nthreads():
                 staffed = time.monotonic()
             elif time.monotonic() - staffed > patience:

@@ -8,6 +8,7 @@ from dask_renyi.search.kernel import scan
 from dask_renyi.search.tiles import Points, pack
 
 SAMPLE_PER_CELL = 32
+_CACHED_BYTES = 768 * 2**10  # Of rows that stay in cache from one clustering to the next.
 
 
 def distinct(rows: np.ndarray) -> np.ndarray:
@@ -41,17 +42,38 @@ def in_chain(centroids: np.ndarray) -> np.ndarray:
     return centroids[leaves_list(ward(centroids))] if len(centroids) > 2 else centroids
 
 
+def closest_in_each(
+    rows: np.ndarray, centroids: np.ndarray, sizes: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For clusterings laid end to end: (row, clustering, rank) cells and squared distances.
+
+    A clustering with fewer cells than `count` is padded with cell 0 at an infinite distance.
+    """
+    cells, keys = np.arange(len(centroids)), nearest.empty(len(sizes) * len(rows), count)
+    tiles, keys = (
+        pack(Points(centroids, cells, cells), sizes),
+        keys.reshape(len(sizes), len(rows), count),
+    )
+    nobody, step = np.full(len(rows), -1), max(1, _CACHED_BYTES // (rows.shape[1] * rows.itemsize))
+    for picked in np.array_split(np.arange(len(rows)), 1 + (len(sizes) > 1) * len(rows) // step):
+        for clustering, its in enumerate(keys):
+            scan(tiles, clustering, rows, picked, nobody, its)
+    keys = np.ascontiguousarray(keys.transpose(1, 0, 2))
+    found = keys != nearest.EMPTY
+    return nearest.rows_of(keys) * found, np.where(
+        found, nearest.sq_distances_of(keys), np.float32(np.inf)
+    )
+
+
 def closest(rows: np.ndarray, centroids: np.ndarray, count: int = 1) -> np.ndarray:
     """Each row's `count` nearest cells, nearest first."""
-    cells = np.arange(len(centroids))
-    tiles = pack(Points(centroids, cells, cells), np.array([len(cells)]))
-    keys = nearest.empty(len(rows), count)
-    scan(tiles, 0, rows, np.arange(len(rows)), np.full(len(rows), -1), keys)
-    return nearest.rows_of(keys).astype(np.int32)
+    return closest_in_each(rows, centroids, np.array([len(centroids)]), count)[0][:, 0].astype(
+        np.int32
+    )
 
 
 def needed_copies(rows: np.ndarray, most: int) -> np.ndarray:
-    """Mark the first `most` copies of each row. Ties go to the lower index, so no others can win."""
+    """Mark the first `most` copies of each row. Ties go to the lower index, so they suffice."""
     hashes = row_hashes(rows)
     order = np.argsort(hashes, kind="stable")
     needed = np.ones(len(rows), bool)

@@ -16,7 +16,6 @@ from dask_renyi.search.simd import (
     ERROR,
     NORM,
     QUERIES,
-    QUERY_LEVELS,
     QUERY_OFFSET,
     SQUARE,
     STEP,
@@ -34,7 +33,7 @@ _BISECTIONS = 12
 
 
 @inlined
-def sq_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+def sq_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> np.float32:
     total = np.float32(0)
     for column in range(a.shape[1]):
         difference = np.float32(a[i, column] - b[j, column])
@@ -50,8 +49,8 @@ def _fetch(rows: np.ndarray, row: int) -> None:
 
 @inlined
 def _first_cut(
-    bounds: np.ndarray, slot: int, panels: int, low: float, high: float, k: int
-) -> float:
+    bounds: np.ndarray, slot: int, panels: int, low: np.float32, high: np.float32, k: int
+) -> np.float32:
     """A limit that a little over k bounds meet. Measuring those first rules out most others."""
     for _ in range(_BISECTIONS):
         middle, count = np.float32(0.5) * (low + high), 0
@@ -107,7 +106,7 @@ def _load(
     norm = np.sqrt(square)
     if norm * (1 - margin) > radius + np.sqrt(limit) * (1 + margin):
         return slot
-    step, error = encode(held.offset, peak, QUERY_LEVELS, QUERY_OFFSET, held.codes, slot)
+    step, error = encode(held.offset, peak, QUERY_OFFSET, held.codes, slot)
     error += margin * norm
     held.askers[slot], held.squares[slot] = query, square * (1 - 2 * margin)
     held.terms[slot, STEP], held.terms[slot, ERROR] = -2 * step, -2 * error

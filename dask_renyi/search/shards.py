@@ -58,16 +58,20 @@ def cut(cell_sizes: np.ndarray, most_rows: int) -> Shards:
     return Shards(offsets(parts), np.array([*starts, len(sizes)]))
 
 
-def probes_needed(ranks: np.ndarray, cell_sizes: np.ndarray, least_rows: int) -> int:
+def probes_needed(
+    ranks: np.ndarray, weights: np.ndarray, cell_sizes: np.ndarray, least_rows: int
+) -> int:
     """The fewest probes that reach RECALL with two standard errors to spare.
 
     ranks[q, j] is the place, among trial query q's nearest cells, of the cell that holds its j-th
-    true neighbor. The search within probed cells is exact, so this alone decides the recall.
+    true neighbor. The search within probed cells is exact, so this alone decides the recall. It
+    must hold for distinct rows, and also with each counted as often as it is repeated.
     """
     # Even the smallest cells must be able to fill a row of the table.
     least = int(np.searchsorted(np.cumsum(np.sort(cell_sizes)), least_rows)) + 1
     for probes in range(least, len(cell_sizes)):
         found = (ranks < probes).mean(1)
-        if found.mean() - 2 * found.std() / len(found) ** 0.5 >= RECALL:
+        worst = min(found.mean(), np.average(found, weights=weights))
+        if worst - 2 * found.std() / len(found) ** 0.5 >= RECALL:
             return probes
     return len(cell_sizes)

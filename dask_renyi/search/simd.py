@@ -5,6 +5,7 @@ LLVM IR. Only the speed depends on the processor, since every survivor is measur
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic
+
+from dask_renyi.compiled import intrinsic
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 F32 = ir.FloatType()
@@ -24,29 +26,29 @@ class Instructions:
     lanes: int  # 32-bit lanes in a register.
     queries: int  # The tile holds queries x vectors registers.
     vectors: int
-    query_levels: int  # Query codes lie in +-query_levels, before query_offset makes them unsigned.
-    query_offset: int
-    code: type
+    levels: int = 127  # Codes lie in +-levels.
+    words: int = 1  # That one step of the loop takes.
+    code: type = np.int8
 
 
 def _choose() -> Instructions:
-    listed = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    given = vars(config)["CPU_FEATURES"]
+    listed = get_host_cpu_features() if given is None else given
     features = set(listed.split(","))
     if {"+avx512vnni", "+avx512bw"} <= features:
-        return Instructions("avx512-vnni", 16, 6, 4, 127, 128, np.int8)
+        return Instructions("avx512-vnni", 16, 6, 4)
     if "+avxvnni" in features:
-        return Instructions("avx-vnni", 8, 6, 2, 127, 128, np.int8)
-    if "+avx2" in features:  # Seven bits, or the 16-bit pair sums would saturate.
-        return Instructions("avx2", 8, 4, 2, 63, 64, np.int8)
-    return Instructions("portable", 4, 4, 2, 127, 0, np.float32)
+        return Instructions("avx-vnni", 8, 6, 2)
+    if "+avx2" in features:  # With so few levels, the products of four words fit in 16 bits.
+        return Instructions("avx2", 8, 8, 1, levels=45, words=4)
+    return Instructions("portable", 4, 4, 2, code=np.float32)
 
 
 INSTRUCTIONS = _choose()
-CODE = INSTRUCTIONS.code
+CODE, LEVELS = INSTRUCTIONS.code, INSTRUCTIONS.levels
 CODES_PER_WORD = 4 // np.dtype(CODE).itemsize
 QUERIES, TARGETS = INSTRUCTIONS.queries, INSTRUCTIONS.lanes * INSTRUCTIONS.vectors
-QUERY_LEVELS, QUERY_OFFSET = INSTRUCTIONS.query_levels, INSTRUCTIONS.query_offset
-TARGET_LEVELS = 127
+QUERY_OFFSET = LEVELS if CODE is np.int8 else 0  # x86 multiplies unsigned bytes by signed ones.
 
 # What is kept beside each row's codes. SQUARE is the squared norm; for a query, the most that
 # the rest of the bound may be. CODE_SUM undoes the queries' offset, and is stored as int32.
@@ -63,19 +65,25 @@ def _multiply_add(builder: Any, a: Any, b: Any, total: Any) -> Any:
     return _call(builder, f"llvm.fmuladd.v{a.type.count}f32", a.type, a, b, total)
 
 
-def _accumulate(builder: Any, total: Any, query: Any, target: Any) -> Any:
-    """Add to each lane the dot product of the codes in that lane of query and target."""
+def _accumulate(builder: Any, total: Any, queries: list[Any], targets: list[Any]) -> Any:
+    """Add to each lane the dot product of the codes in that lane of one step's words."""
     if INSTRUCTIONS.name == "portable":
-        return _multiply_add(builder, query, target, total)
+        return _multiply_add(builder, queries[0], targets[0], total)
     lanes = INSTRUCTIONS.lanes
-    query, target = (builder.bitcast(x, ir.VectorType(I8, 4 * lanes)) for x in (query, target))
+    pairs = [
+        [builder.bitcast(word, ir.VectorType(I8, 4 * lanes)) for word in pair]
+        for pair in zip(queries, targets, strict=True)
+    ]
     if INSTRUCTIONS.name != "avx2":
-        name = f"llvm.x86.avx512.vpdpbusd.{32 * lanes}"
-        return _call(builder, name, total.type, total, query, target)
+        return _call(
+            builder, f"llvm.x86.avx512.vpdpbusd.{32 * lanes}", total.type, total, *pairs[0]
+        )
     shorts = ir.VectorType(I16, 2 * lanes)
-    pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, query, target)
+    sums = reduce(
+        builder.add, [_call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, *pair) for pair in pairs]
+    )
     ones = ir.Constant(shorts, [1] * 2 * lanes)
-    return builder.add(total, _call(builder, "llvm.x86.avx2.pmadd.wd", total.type, pairs, ones))
+    return builder.add(total, _call(builder, "llvm.x86.avx2.pmadd.wd", total.type, sums, ones))
 
 
 def _splat(builder: Any, value: Any) -> Any:
@@ -112,11 +120,15 @@ def _products(builder: Any, queries: _Memory, panel: _Memory, terms: _Memory, wo
         for row in range(QUERIES)
         for column in columns
     }
-    with cgutils.for_range(builder, words) as loop:
-        start = builder.mul(loop.index, I64(TARGETS))
-        targets = [panel.vector(builder.add(start, I64(column)), kind) for column in columns]
+    with cgutils.for_range_slice(builder, I64(0), words, I64(INSTRUCTIONS.words)) as (first, _):
+        step = [builder.add(first, I64(word)) for word in range(INSTRUCTIONS.words)]
+        starts = [builder.mul(word, I64(TARGETS)) for word in step]
+        targets = [[panel.vector(builder.add(at, I64(c)), kind) for at in starts] for c in columns]
         for row in range(QUERIES):
-            query = queries.broadcast(builder.add(builder.mul(words, I64(row)), loop.index), kind)
+            query = [
+                queries.broadcast(builder.add(builder.mul(words, I64(row)), word), kind)
+                for word in step
+            ]
             for column, target in zip(columns, targets, strict=True):
                 total = totals[row, column]
                 builder.store(_accumulate(builder, builder.load(total), query, target), total)

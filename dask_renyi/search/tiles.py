@@ -14,11 +14,12 @@ from dask_renyi.search.simd import (
     CODE_SUM,
     CODES_PER_WORD,
     ERROR,
+    INSTRUCTIONS,
+    LEVELS,
     NORM,
     QUERY_OFFSET,
     SQUARE,
     STEP,
-    TARGET_LEVELS,
     TARGETS,
     TERMS,
     bits_float,
@@ -58,7 +59,7 @@ def offsets(counts: np.ndarray) -> np.ndarray:
 def pack(points: Points, cell_sizes: np.ndarray) -> Tiles:
     """Pack rows that are sorted by cell."""
     rows = points.rows
-    words = -(-rows.shape[1] // CODES_PER_WORD)
+    words = -(-rows.shape[1] // (CODES_PER_WORD * INSTRUCTIONS.words)) * INSTRUCTIONS.words
     most = int(np.clip(_TILE_BYTES // (4 * words) // 64 * 64, 256, MOST_TILE_ROWS))
     tile_counts = -(-cell_sizes // most)
     cell_tiles = offsets(tile_counts)
@@ -90,7 +91,7 @@ def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
 
 
 @inlined
-def slack(width: int) -> float:
+def slack(width: int) -> np.float32:
     """More than the relative error of a float32 sum of this many terms."""
     return np.float32((width + 32) * 2.0**-23)
 
@@ -108,11 +109,9 @@ def subtract(rows: np.ndarray, row: int, center: np.ndarray, out: np.ndarray) ->
 
 
 @inlined
-def encode(
-    values: np.ndarray, peak: float, levels: int, offset: int, codes: np.ndarray, slot: int
-) -> tuple:
+def encode(values: np.ndarray, peak: float, offset: int, codes: np.ndarray, slot: int) -> tuple:
     """Round values into codes[slot], and return the step and the norm of the error."""
-    step = max(peak / np.float32(levels), np.float32(1e-30))
+    step = max(peak / np.float32(LEVELS), np.float32(1e-30))
     inverse, error = np.float32(1) / step, np.float32(0)
     for j in range(len(values)):
         code = np.rint(values[j] * inverse)
@@ -140,7 +139,7 @@ def _fill(tiles: Tiles) -> None:
             panel, lane = divmod(row - start, TARGETS)
             panel += tiles.tile_panels[tile]
             square, peak = subtract(rows, row, center, values)
-            step, error = encode(values, peak, TARGET_LEVELS, 0, codes, 0)
+            step, error = encode(values, peak, 0, codes, 0)
             code_sum = 0
             for j in range(width):
                 code_sum += int(codes[0, j])

@@ -200,7 +200,10 @@ class Kde(Estimator):
                 for part in np.array_split(members, 1 + len(members) // 512):
                     exponents = queries[part] @ centers.T - 0.5 * (centers**2).sum(1)
                     density[part] = logsumexp(exponents, axis=1) - np.log(len(centers))
-        return densities[0] - densities[1]
+        # One kernel's height is added to both, or a row in the tails would decide everything.
+        densities += -0.5 * (queries**2).sum(1)
+        own, other = np.logaddexp(densities, -np.log(len(pooled) / 2))
+        return own - other
 
     def warnings(self, side: str, totals: Totals) -> list[str]:
         if self.facts.width > _TRUSTED_WIDTH / 2:

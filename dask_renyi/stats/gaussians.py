@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.blas import strmm
 
 from dask_renyi.stats.renyi import is_kl
 
@@ -51,3 +52,9 @@ def log_density(rows: np.ndarray, gaussian: Fit) -> np.ndarray:
         return np.full(len(rows), np.nan)
     standard = solve_triangular(root, (rows - gaussian[0]).T, lower=True)
     return -0.5 * (standard**2).sum(0) - np.log(root.diagonal()).sum()
+
+
+def quadratic_form(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """x'Ax for float32 rows and a symmetric matrix. One triangle does it in half the time."""
+    triangle = 2 * np.triu(matrix) - np.diag(matrix.diagonal())
+    return np.einsum("ij,ji->i", rows, strmm(1, triangle, rows.T)) if len(rows) else rows[:, 0]

@@ -15,7 +15,9 @@ TOLERATED_RATIO = 20  # For `share`: rows this much denser than the other set ca
 
 def _lumps_last(own: np.ndarray, other: np.ndarray) -> np.ndarray:
     """An order of bins that moves masses of repeats to the end, where their ratio puts them."""
-    lump = (own >= _NARROWEST) & (own / own.sum() > TOLERATED_RATIO * (other + 1) / other.sum())
+    # Bins are cut at a sample's scores, so by chance one holds several times its part.
+    crowd = max(_NARROWEST, min(32 / len(own), 0.02) * own.sum())
+    lump = (own >= crowd) & (own / own.sum() > TOLERATED_RATIO * (other + 1) / other.sum())
     return np.argsort(lump, kind="stable")
 
 

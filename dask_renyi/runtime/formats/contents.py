@@ -81,7 +81,8 @@ class Contents:
         }
         found = {} if self.index is None else {"id": self.index}
         for kind, names in NOTE_NAMES.items():
-            found |= {kind: flat[name] for name in reversed(names) if name in flat}
+            if present := [flat[name] for name in names if name in flat]:
+                found[kind] = present[0]
         return found
 
     def _listed(self, names: Any) -> str:

@@ -93,7 +93,7 @@ def open_delimited(location: Location) -> Contents:
     rows = max(4 * _LINES_INSPECTED, _CELLS_AT_ONCE // len(options["names"]))
     blanks = {name: [""] for name in options["names"]}  # A label such as NA is not missing.
     with tempfile.TemporaryDirectory() as folder, text(location) as file:
-        path, schema, writer = os.path.join(folder, "table"), None, None
+        path, schema, writer = os.path.join(folder, "table"), pa.schema({}), None
         for part in pd.read_csv(
             file,
             **options,
@@ -103,7 +103,6 @@ def open_delimited(location: Location) -> Contents:
             skipinitialspace=True,
             keep_default_na=False,
             na_values=blanks,
-            float_precision="round_trip",
             low_memory=False,
         ):
             part = part.dropna(how="all")

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 import zarr
-from zarr.core.sync import collect_aiterator
+from zarr.abc.store import RangeByteRequest, SuffixByteRequest
+from zarr.codecs import ShardingCodec
+from zarr.core.sync import collect_aiterator, sync
 
 from dask_renyi.errors import InputError
 from dask_renyi.runtime.formats.contents import Array, Contents
@@ -26,7 +28,7 @@ def open_folder(location: Location) -> Contents:
 def open_zip(location: Location) -> Contents:
     if not location.is_local:
         raise InputError(f"{location}: a zipped Zarr must be a local file; download or unzip it")
-    store = zarr.storage.ZipStore(location.url, mode="r")
+    store = sync(zarr.storage.ZipStore.open(location.url, mode="r"))
     # Zipping a folder by hand puts everything under the folder's name.
     marked = [key for key in collect_aiterator(store.list()) if key.endswith(MARKERS)]
     root = min(marked, key=lambda key: key.count("/"), default="").rpartition("/")[0]
@@ -73,18 +75,36 @@ def _check_chunks(array: zarr.Array, where: str) -> None:
     """Zarr reads a lost chunk as the fill value, with no error."""
     present = _stored_keys(array)
     for place, key in chunk_keys(array):
+        corner = np.multiply(place, array.shards or array.chunks)
         if key not in present:
-            rows = (array.shards or array.chunks)[0]
+            lost = [corner]
+        else:
+            lost = _unwritten_in_shard(array, key, corner) if array.shards else []
+        if lost:
             raise InputError(
-                f"{where} lacks the chunk {key}, from row {place[0] * rows}: it was lost or never "
-                f"written. If those values really are all {array.fill_value}, save the array with "
-                "config={'write_empty_chunks': True}"
+                f"{where} lacks data in the chunk {key}, from row {lost[0][0]}: it was lost or "
+                f"never written. If those values really are all {array.fill_value}, save the "
+                "array with config={'write_empty_chunks': True}"
             )
+
+
+def _unwritten_in_shard(array: zarr.Array, key: str, corner: np.ndarray) -> list[np.ndarray]:
+    """From the shard's index, in which an offset of all ones marks an absent chunk."""
+    codec = next(c for c in array.metadata.codecs if isinstance(c, ShardingCodec))  # type: ignore[union-attr]
+    grid = np.floor_divide(array.shards or (), array.chunks)
+    size = 16 * int(grid.prod())
+    checksums = 4 * (len(codec.index_codecs) - 1)
+    at_end = codec.to_dict()["configuration"]["index_location"] == "end"  # type: ignore[call-overload, index]
+    part = SuffixByteRequest(size + checksums) if at_end else RangeByteRequest(0, size)
+    index: Any = sync((array.store_path / key).get(byte_range=part))
+    offsets = np.frombuffer(index.to_bytes()[:size], np.int64)[::2].reshape(grid)
+    corners = corner + np.argwhere(offsets == -1) * array.chunks
+    return list(corners[(corners < array.shape).all(1)])
 
 
 def _stored_keys(array: zarr.Array) -> Collection[str]:
     prefix = f"{array.path}/" if array.path else ""
     if isinstance(array.store, zarr.storage.FsspecStore) and "http" in array.store.fs.protocol:
         keys = [key for _, key in chunk_keys(array)]  # A web server need not list its files.
-        return {key for key in keys if zarr.core.sync.sync(array.store.exists(prefix + key))}
+        return {key for key in keys if sync(array.store.exists(prefix + key))}
     return {key.removeprefix(prefix) for key in collect_aiterator(array.store.list_prefix(prefix))}

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from dask_renyi.stats.audit.cues import DISTANCE
 
@@ -56,7 +56,7 @@ class Tails(NamedTuple):
         return cls(limits, np.array(knots), np.array(heights), np.array(scales), np.log(rows + 1.0))
 
     def is_junk(self, cues: np.ndarray) -> np.ndarray:
-        return (cues > self.junk_limits).any(1)
+        return np.asarray((cues > self.junk_limits).any(1))
 
     def each(self, cues: np.ndarray) -> np.ndarray:
         """-ln of each cue's tail probability. Only distance is trusted far beyond the reference."""
@@ -74,7 +74,7 @@ class Tails(NamedTuple):
 
 def surprise(each: np.ndarray) -> np.ndarray:
     """A soft maximum over the cues: about -ln p for a row like the reference."""
-    return logsumexp(each, axis=1) - np.log(each.shape[1])
+    return np.log(np.exp(each).mean(1))
 
 
 def places(surprises: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dask_renyi.stats.gaussians import quadratic_form
 from dask_renyi.stats.neighborhood import Twins, chance_ratio
 
 # DISTANCE is to the nearest real rows, and ISOLATION is that against those rows' own distances.
@@ -35,7 +36,7 @@ def crowding(twins: Twins, radius: float) -> np.ndarray:
 
 
 def is_near_copy(distances: np.ndarray, dimension: float, radius: float) -> np.ndarray:
-    """Whether the nearest row is far nearer than chance allows. `radius` is a typical last distance."""
+    """Whether the nearest row is too near for chance. `radius` is a typical last distance."""
     ratio = chance_ratio(dimension, distances.shape[1], chance=0.001, most=0.2)
     # Where every neighbor is a repeat of one row, the last says nothing of the local scale.
     scale = np.where(distances[:, -1] < ratio * radius, radius, distances[:, -1])
@@ -46,27 +47,27 @@ class RealShape(NamedTuple):
     """The real set's covariance, fitted on each half of the folds to judge the other half."""
 
     means: np.ndarray
-    whiteners: np.ndarray
+    precisions: np.ndarray
 
     @classmethod
     def fit(cls, coordinates: np.ndarray, folds: np.ndarray) -> "RealShape":
-        means, whiteners, width = [], [], coordinates.shape[1]
+        means, precisions, width = [], [], coordinates.shape[1]
         for half in (0, 1):
             rows = coordinates[folds % 2 != half]
             rows = rows if len(rows) > 1 else coordinates
             means.append(rows.mean(0))
             variances, axes = np.linalg.eigh((rows - means[-1]).T @ (rows - means[-1]) / len(rows))
             padding = variances.mean() * (1e-3 + (width / len(rows)) ** 2) + 1e-20
-            whiteners.append(axes / np.sqrt(np.maximum(variances, 0) + padding))
-        return cls(np.array(means, np.float32), np.array(whiteners, np.float32))
+            precisions.append(axes / (np.maximum(variances, 0) + padding) @ axes.T)
+        return cls(np.array(means, np.float32), np.array(precisions, np.float32))
 
     def log_size(self, coordinates: np.ndarray, folds: np.ndarray) -> np.ndarray:
         squares = np.empty(len(folds))
         for half in (0, 1):
             members = folds % 2 == half
-            whitened = (coordinates[members] - self.means[half]) @ self.whiteners[half]
-            squares[members] = np.einsum("ij,ij->i", whitened, whitened, dtype=float)
-        return (0.5 * np.log1p(squares)).astype(np.float32)
+            centered = coordinates[members] - self.means[half]
+            squares[members] = quadratic_form(centered, self.precisions[half])
+        return (0.5 * np.log1p(squares.clip(0))).astype(np.float32)
 
 
 class Expectations(NamedTuple):

@@ -1,1 +1,1 @@
-"""Published metrics. A file here that declares `@baseline` functions is all that a new one needs."""
+"""Published metrics. To add one, put a file here that declares it with `@baseline`."""

@@ -30,7 +30,7 @@ def clipped_density(data: Data, k: int = 5) -> Outcome:
 
 
 def _expected(good: int, n: int, k: int) -> float:
-    """The raw coverage that so many perfect samples would give: E min(J, k) / k, J beta-binomial."""
+    """The raw coverage of so many perfect samples: E min(J, k) / k, with J beta-binomial."""
     if good < k:
         return 0.0
     j = np.arange(k)

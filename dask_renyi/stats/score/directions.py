@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from dask_renyi.stats.gaussians import quadratic_form
 from dask_renyi.stats.neighborhood import FOLDS
 from dask_renyi.stats.score.ridge import components, shrinkage
 
@@ -63,7 +64,7 @@ class Directions(NamedTuple):
             for start, along in enumerate((centered @ self.directions[fold]).T):
                 predictions[members, start] = np.interp(along, _GRID, self.curves[fold, start])
             scaled = _scaled(centered, self.spread_scales)
-            predictions[members, -1] = np.einsum("ij,ij->i", scaled @ self.spreads[fold], scaled)
+            predictions[members, -1] = quadratic_form(scaled, self.spreads[fold])
         return predictions
 
 

@@ -3,6 +3,7 @@
 Rows that keep sharing a cell are likely to share a mode, whose edges no one clustering finds.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,31 +14,15 @@ from dask_renyi.stats.neighborhood import FOLDS
 _NEAREST = 3
 _SOFTNESS = 0.5
 
+# From rows, centroids, each clustering's size and a count, to cells and squared distances.
+Closest = Callable[[np.ndarray, np.ndarray, np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+
 
 def scales(rows: int) -> dict[int, int]:
-    """Cells in a clustering, and clusterings. Finer scales join as the sets grow."""
-    counts = [cells for cells in (8, 20, 64, 200, 768, 1536) if cells <= max(8, 1.5 * rows**0.5)]
-    return {cells: int(np.clip(800 // cells, 1, 20)) for cells in counts}
-
-
-@compiled
-def _nearest(products: np.ndarray, halves: np.ndarray, starts: np.ndarray) -> tuple:
-    """In each clustering, a row's nearest cells, and how much farther each is than the first."""
-    shape = (len(products), len(starts) - 1, _NEAREST)
-    columns, behind = np.zeros(shape, np.int16), np.full(shape, np.inf, np.float32)
-    for row in range(len(products)):
-        for clustering in range(len(starts) - 1):
-            best, cells = behind[row, clustering], columns[row, clustering]
-            for cell in range(starts[clustering], starts[clustering + 1]):
-                cost, place = halves[cell] - products[row, cell], _NEAREST - 1
-                if cost < best[place]:
-                    while place and cost < best[place - 1]:
-                        best[place], cells[place] = best[place - 1], cells[place - 1]
-                        place -= 1
-                    best[place], cells[place] = cost, cell
-            for place in range(_NEAREST - 1, -1, -1):
-                best[place] -= best[0]
-    return columns, behind
+    """Cells in a clustering, and clusterings. As the sets grow, finer cells replace repetition."""
+    counts = [cells for cells in (8, 20, 64, 200, 768, 2300) if cells <= max(8, 1.5 * rows**0.5)]
+    thinning = np.clip((40_000 / rows) ** 0.5, 0.2, 1)
+    return {cells: max(1, round(min(800 / cells, 20) * thinning)) for cells in counts}
 
 
 @compiled
@@ -56,31 +41,29 @@ def _add_sums(
 
 class Modes(NamedTuple):
     centroids: np.ndarray  # Of every clustering at one scale, end to end.
-    starts: np.ndarray
+    sizes: np.ndarray
     temperature: np.ndarray
 
     @classmethod
-    def of(cls, clusterings: list[np.ndarray], sample: np.ndarray) -> "Modes":
-        starts = np.cumsum([0, *map(len, clusterings)])
-        modes = cls(np.concatenate(clusterings), starts, np.array(1.0))
-        margins = modes._closest(sample[:: max(1, len(sample) // 2000)])[1][:, :, 1]
+    def of(cls, clusterings: list[np.ndarray], sample: np.ndarray, closest: Closest) -> "Modes":
+        modes = cls(np.concatenate(clusterings), np.array([*map(len, clusterings)]), np.array(1.0))
+        margins = modes._behind(sample[:: max(1, len(sample) // 2000)], closest)[1][:, :, 1]
         usual = margins[np.isfinite(margins)].sum() / margins.size
         return modes._replace(temperature=np.array(max(_SOFTNESS * usual, 1e-12), np.float32))
 
-    def _closest(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        halves = 0.5 * (self.centroids**2).sum(1)
-        leading = coordinates[:, : self.centroids.shape[1]]
-        parts = [
-            _nearest(part @ self.centroids.T, halves, self.starts)
-            for part in np.array_split(leading, 1 + len(leading) // 1024)
-        ]
-        return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
+    def _behind(self, coordinates: np.ndarray, closest: Closest) -> tuple[np.ndarray, np.ndarray]:
+        """In each clustering, a row's nearest cells, and how far each is behind the first."""
+        leading = np.ascontiguousarray(coordinates[:, : self.centroids.shape[1]])
+        columns, sq_distances = closest(leading, self.centroids, self.sizes, _NEAREST)
+        return columns.astype(np.int16), sq_distances - sq_distances[:, :, :1]
 
-    def membership(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def membership(
+        self, coordinates: np.ndarray, closest: Closest
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Sparse rows: columns, and values that add up to 1 in each clustering."""
-        columns, behind = self._closest(coordinates)
+        columns, behind = self._behind(coordinates, closest)
         weights = np.exp(-np.minimum(behind / self.temperature, 30))
-        weights /= sum(weights[:, :, place] for place in range(_NEAREST))[:, :, None]  # type: ignore[index]
+        weights /= (weights @ np.ones(_NEAREST, np.float32))[:, :, None]
         return columns.reshape(len(columns), -1), weights.reshape(len(columns), -1)
 
     def sums(

@@ -59,8 +59,12 @@ class Ridge(NamedTuple):
         weights = (whiten @ (kept * others)).T
         return cls(weights.astype(np.float32), (-weights @ mean).astype(np.float32))
 
+    def of_products(self, products: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """From each row's products with every fold's weights."""
+        return products[np.arange(len(folds)), folds] + self.intercepts[folds]
+
     def dense(self, features: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        return (features @ self.weights.T)[np.arange(len(folds)), folds] + self.intercepts[folds]
+        return self.of_products(features @ self.weights.T, folds)
 
     def sparse(self, columns: np.ndarray, values: np.ndarray, folds: np.ndarray) -> np.ndarray:
         return (self.weights[folds[:, None], columns] * values).sum(1) + self.intercepts[folds]

@@ -43,6 +43,12 @@ class Space(NamedTuple):
         parts = (_reined(part, self.center, self.reach) - self.mean for part in _parts(rows))
         return np.concatenate([part @ self.axes for part in parts])
 
+    def narrowed(self, weights: np.ndarray) -> "Space":
+        """Only the polynomial's axes, and then one that gives each linear model's prediction."""
+        return self._replace(
+            axes=np.hstack([self.axes[:, :_POLYNOMIAL_AXES], self.axes @ weights.T])
+        )
+
     def rotate(self, rows: np.ndarray) -> np.ndarray:
         """As `project`, with wild rows left where they are."""
         return ((rows - self.center) / self.reach - self.mean) @ self.axes.astype(float)

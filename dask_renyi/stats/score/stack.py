@@ -21,20 +21,20 @@ class Stack(NamedTuple):
     weights: np.ndarray  # (fold, term)
 
     @classmethod
-    def fit(
-        cls, features: np.ndarray, sighted: int, labels: np.ndarray, folds: np.ndarray
-    ) -> "Stack":
+    def unfitted(cls, features: np.ndarray, sighted: int) -> "Stack":
         known = np.ma.masked_invalid(features.astype(float))
         center, spread = known.mean(0).filled(0), known.std(0).filled(0)
         scale = np.divide(1, spread, where=spread > 1e-9, out=np.zeros_like(spread))
-        stack = cls(center, scale, np.array(sighted), np.empty(0))
+        return cls(center, scale, np.array(sighted), np.empty(0))
+
+    def fitted(self, terms: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> "Stack":
         order = np.argsort(folds, kind="stable")
-        terms, ends = stack._terms(features[order]), np.cumsum(np.bincount(folds, minlength=FOLDS))
+        terms, ends = terms[order], np.cumsum(np.bincount(folds, minlength=FOLDS))
         parts = list(
             zip(np.split(terms, ends[:-1]), np.split(labels[order], ends[:-1]), strict=True)
         )
         # An expert that is wrong more often than chance has seen its own row's absence: a leak.
-        least = np.where(np.arange(terms.shape[1]) < sighted, 0, -np.inf)
+        least = np.where(np.arange(terms.shape[1]) < self.sighted, 0, -np.inf)
         penalty = np.diag([*[_PENALTY] * (terms.shape[1] - 1), 0.1])
         weights = np.zeros(terms.shape[1])
         weights[-1] = prior = np.log((labels.sum() + 0.5) / ((~labels).sum() + 0.5))
@@ -50,16 +50,16 @@ class Stack(NamedTuple):
         by_fold = np.array([_solve(*pair, least) for pair in zip(hessians, targets, strict=True)])
         # A fold rich in one set leaves the others poor in it, so their own intercept would tell.
         by_fold[:, -1] = weights[-1] - prior
-        return stack._replace(weights=by_fold)
+        return self._replace(weights=by_fold)
 
-    def _terms(self, features: np.ndarray) -> np.ndarray:
+    def terms(self, features: np.ndarray) -> np.ndarray:
         standard = np.nan_to_num((features - self.center) * self.scale).clip(-_WILD, _WILD)
         squares = (standard[:, self.sighted :].clip(-3, 3) ** 2 - 1) / 2
         return np.hstack([standard, squares, np.ones((len(features), 1))])
 
-    def score(self, features: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    def score(self, terms: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """An estimate of ln(q/p)."""
-        return np.einsum("ij,ij->i", self._terms(features), self.weights[folds])
+        return np.einsum("ij,ij->i", terms, self.weights[folds])
 
 
 def _newton(

@@ -1,0 +1,82 @@
+# One evaluation, on a cluster that lives only as long as it does.
+apiVersion: kubernetes.dask.org/v1
+kind: DaskJob
+metadata:
+  name: dask-renyi-once
+spec:
+  job:
+    spec:
+      serviceAccountName: dask-renyi
+      restartPolicy: OnFailure
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      volumes: [{name: tmp, emptyDir: {sizeLimit: 2Gi}}]
+      containers:
+        - name: job
+          image: dask-renyi
+          args:
+            - dask-renyi
+            - evaluate
+            - $(REAL)
+            - $(GENERATED)
+            - --out=$(RESULTS)/once.zarr
+            - --report=$(RESULTS)/once.html
+            - --scheduler=$(DASK_SCHEDULER_ADDRESS)
+          envFrom: [{configMapRef: {name: dask-renyi}}, {secretRef: {name: dask-renyi-storage}}]
+          resources:
+            requests: {cpu: "1", memory: 2Gi}
+            limits: {cpu: "1", memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts: [{name: tmp, mountPath: /tmp}]
+  cluster:
+    spec:
+      worker:
+        replicas: 8
+        spec:
+          serviceAccountName: dask-renyi
+          securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+          volumes: [{name: tmp, emptyDir: {sizeLimit: 2Gi}}]
+          containers:
+            - name: worker
+              image: dask-renyi
+              args:
+                [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "1", --memory-limit, 4GiB, --no-dashboard]
+              envFrom: [{configMapRef: {name: dask-renyi}}, {secretRef: {name: dask-renyi-storage}}]
+              resources:
+                requests: {cpu: "1", memory: 4Gi}
+                limits: {cpu: "1", memory: 4Gi}
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+              volumeMounts: [{name: tmp, mountPath: /tmp}]
+      scheduler:
+        spec:
+          serviceAccountName: dask-renyi
+          securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+          volumes: [{name: tmp, emptyDir: {sizeLimit: 2Gi}}]
+          containers:
+            - name: scheduler
+              image: dask-renyi
+              args: [dask, scheduler]
+              envFrom: [{configMapRef: {name: dask-renyi}}]
+              resources:
+                requests: {cpu: "1", memory: 2Gi}
+                limits: {cpu: "1", memory: 2Gi}
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+              volumeMounts: [{name: tmp, mountPath: /tmp}]
+              ports:
+                - {name: tcp-comm, containerPort: 8786, protocol: TCP}
+                - {name: http-dashboard, containerPort: 8787, protocol: TCP}
+              readinessProbe: {httpGet: {path: /health, port: http-dashboard}}
+        service:
+          type: ClusterIP
+          selector: {dask.org/cluster-name: dask-renyi-once, dask.org/component: scheduler}
+          ports:
+            - {name: tcp-comm, port: 8786, targetPort: tcp-comm, protocol: TCP}
+            - {name: http-dashboard, port: 8787, targetPort: http-dashboard, protocol: TCP}
