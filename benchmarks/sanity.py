@@ -11,12 +11,14 @@ from sanity_setups import SETUPS
 
 PAIRS = {
     "share": ("precision", "recall"),
+    "exp(−divergence)": ("precision divergence", "recall divergence"),
+    "unflagged": ("outlier_rate", "missed_rate"),
     "density, coverage": ("density", "coverage"),
     "clipped": ("clipped_density", "clipped_coverage"),
     "Kynkäänniemi": ("kynkaanniemi_precision", "kynkaanniemi_recall"),
     "α, β": ("alpha_precision", "beta_recall"),
 }
-BASELINES = [name for pair in list(PAIRS.values())[1:] for name in pair]
+BASELINES = [name for pair in list(PAIRS.values())[3:] for name in pair]
 
 
 def measure(case):
@@ -26,6 +28,9 @@ def measure(case):
         *((rows - real.mean(0)) / real.std(0) for rows in (real, generated)), baselines=BASELINES
     )
     found = {"precision": result.precision.share, "recall": result.recall.share} | result.baselines
+    for name in ("precision", "recall"):
+        found[f"{name} divergence"] = np.exp(-getattr(result, name).divergence)
+    found |= {rate: 1 - result.summary()["audit"][rate] for rate in PAIRS["unflagged"]}
     return [[found[name] or 0 for name in pair] for pair in PAIRS.values()]
 
 
@@ -44,7 +49,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--points", type=int, default=7, help="of each grid; odd, to keep the middle"
     )
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--curves", action="store_true", help="print our own curves too")
     options = parser.parse_args()
 

@@ -139,3 +139,8 @@ def test_the_interval_covers_the_estimates_own_mean(rng):
     mean = np.mean([side.divergence for side in sides])
     assert sum(side.interval[0] < mean < side.interval[1] for side in sides) >= 17
     assert np.median([np.diff(side.interval) for side in sides]) < 0.8
+
+
+def test_a_continuous_model_of_discrete_data_is_unlike_it(rng):
+    result = evaluate(rng.standard_normal(2000).round(), rng.standard_normal(2000))
+    assert max(result.precision.share, result.recall.share) < 0.3

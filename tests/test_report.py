@@ -59,9 +59,9 @@ def test_samples_stand_beside_their_nearest_real_ones(visit, tmp_path, rng):
     generated[0] = 30
     images = ([str(tmp_path / "big.png")] * 100, [str(tmp_path / "gone.png")] * 100)
     texts = ["<b>bold</b> " + "long " * 10_000] * 100
-    evaluate(real, generated, images=images, texts=texts, baselines="frechet").report(
-        tmp_path / "r.html"
-    )
+    evaluate(
+        real, generated, images=images, texts=texts, labels=np.arange(100) % 2, baselines="frechet"
+    ).report(tmp_path / "r.html")
     assert (tmp_path / "r.html").stat().st_size < 2**20
     page, troubles = visit(tmp_path / "r.html")
     ours, theirs = page.locator("#worst tbody tr").first.locator(".sample").all()

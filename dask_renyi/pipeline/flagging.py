@@ -126,7 +126,10 @@ def flag(store: Store, workers: Workers, counts: Mapping[str, int], threshold: T
         for region in listed:
             region[name] = worst.loc[worst["region"] == region["region"], "id"].tolist()
     largest = classes.loc[classes.sum(axis=1).nlargest(_MOST_CLASSES).index].sort_index()
-    return {"audit": audit, "regions": listed, "classes": largest.reset_index().to_dict("records")}
+    # A set without labels has no count in any class, which is not a count of 0.
+    unknown = dict.fromkeys(name for side in SIDES for name in (side, *_COUNTED[side]))
+    named = [unknown | its for its in largest.reset_index().to_dict("records")]
+    return {"audit": audit, "regions": listed, "classes": named}
 
 
 def reflag(stored: Stored, threshold: Threshold) -> Stored:

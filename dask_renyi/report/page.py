@@ -81,9 +81,6 @@ def render(result: Evaluation, runs: list[dict[str, Any]], compared: Comparison 
     script = (resources.files("dask_renyi.report") / "templates/sort.js").read_text()
     trends = ("gap", "divergence") if len(runs) > 1 else ()
 
-    def by_trouble(groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        return sorted(groups, key=lambda group: -group["missed"] - group["outliers"])
-
     return _template().render(
         summary=summary,
         wording=wording,
@@ -96,8 +93,8 @@ def render(result: Evaluation, runs: list[dict[str, Any]], compared: Comparison 
         copies=_pairs(result, "copies", "real"),
         missed=_pairs(result, "missed", "generated"),
         junk=_pairs(result, "junk", "generated"),
-        regions=[r for r in by_trouble(summary["regions"]) if r["missed"] + r["outliers"]],
-        classes=by_trouble(summary["classes"])[:_MOST_CLASSES],
+        regions=[r for r in wording.worst_first(summary["regions"]) if wording.trouble(r)],
+        classes=wording.worst_first(summary["classes"])[:_MOST_CLASSES],
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,

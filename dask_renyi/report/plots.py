@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.special import logit
 
+from dask_renyi.report.wording import trouble, worst_first
 from dask_renyi.result.objects import Evaluation
 from dask_renyi.settings import GENERATED, JUDGED, REAL, SIDES, require
 
@@ -80,8 +81,7 @@ def _map(result: Evaluation, axes: Axes) -> None:
             )
             axes.plot([], [], "o", color=COLORS[name], label=name)
     regions = read(f"{REAL}/region")
-    troubled = sorted(result.summary()["regions"], key=lambda r: -r["missed"] - r["outliers"])[:8]
-    for region in (r for r in troubled if r["real"] and r["missed"] + r["outliers"]):
+    for region in filter(trouble, worst_first(result.summary()["regions"])[:8]):
         x, y = np.median(places[REAL][:, regions == region["region"]], axis=1)
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
         axes.text(x, y, str(region["region"]), ha="center", va="center", fontsize=8, bbox=box)

@@ -43,6 +43,8 @@ def baselines(result: Summary) -> str:
 
 
 def _cell(value: Any) -> str:
+    if value is None:
+        return "–"
     if isinstance(value, list):
         return ", ".join(printable(item, 24) for item in value)
     return number(value, ".3g") if isinstance(value, float) else printable(value, 40)
@@ -72,8 +74,9 @@ def audit(result: Summary, worst: "pd.DataFrame") -> str:
         ("label", result["classes"], ()),
         ("region", result["regions"], ("missed_examples", "outlier_examples")),
     ):
-        troubled = sorted(groups, key=lambda group: -group["missed"] - group["outliers"])
-        if troubled := [g for g in troubled if g["missed"] + g["outliers"] or key == "label"]:
+        if troubled := [
+            g for g in wording.worst_first(groups) if wording.trouble(g) or key == "label"
+        ]:
             lines += ["", f"By {key}", *_records(troubled[:_MOST_GROUPS], (key, *counts, *extra))]
     return "\n".join(lines)
 

@@ -35,6 +35,15 @@ def printable(value: object, most: int = 60) -> str:
     return shown if len(shown) <= most else shown[: most - 1] + "…"
 
 
+def trouble(group: dict[str, Any]) -> int:
+    """Of a class or region."""
+    return (group["missed"] or 0) + (group["outliers"] or 0)
+
+
+def worst_first(groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(groups, key=trouble, reverse=True)
+
+
 def heading(summary: Summary) -> str:
     inputs, settings = summary["inputs"], summary["settings"]
     return (

@@ -13,17 +13,20 @@ _UNRESOLVED_SHARE = 0.3
 TOLERATED_RATIO = 20  # For `share`: rows this much denser than the other set can be told from it.
 
 
-def _lumps_last(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """An order of bins that moves masses of repeats to the end, where their ratio puts them."""
+def _is_lump(own: np.ndarray, other: np.ndarray) -> np.ndarray:
     # Bins are cut at a sample's scores, so by chance one holds several times its part.
     crowd = max(_NARROWEST, min(32 / len(own), 0.02) * own.sum())
-    lump = (own >= crowd) & (own / own.sum() > TOLERATED_RATIO * (other + 1) / other.sum())
-    return np.argsort(lump, kind="stable")
+    return (own >= crowd) & (own / own.sum() > TOLERATED_RATIO * (other + 1) / other.sum())
+
+
+def _lumps_aside(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """An order of bins that moves masses of repeats to the ends, where their ratios put them."""
+    return np.argsort(_is_lump(own, other).astype(np.int8) - _is_lump(other, own), kind="stable")
 
 
 def log_ratios(own: np.ndarray, other: np.ndarray, alpha: float) -> np.ndarray:
     """For an own row in each bin."""
-    order = _lumps_last(own, other)
+    order = _lumps_aside(own, other)
     own, other = own[order], other[order]
     n, m = int(own.sum()), int(other.sum())
     own_below, other_below = np.cumsum(own) - own, np.cumsum(other) - other
@@ -56,7 +59,7 @@ def is_saturated(own: np.ndarray, other: np.ndarray, alpha: float) -> bool:
 
     From alpha = 1 up, any mass there makes the truth infinite, and alpha = 2 shows it best.
     """
-    order = _lumps_last(own, other)
+    order = _lumps_aside(own, other)
     own, other = own[order], other[order]
     alpha = max(alpha, 2) if alpha >= 1 else alpha
     exponents = (alpha - 1) * log_ratios(own, other, alpha)
@@ -68,7 +71,7 @@ def is_saturated(own: np.ndarray, other: np.ndarray, alpha: float) -> bool:
 
 def overlap(own: np.ndarray, other: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """The integral of min(own, slope * other), as the best that any cut of the line can do."""
-    order = _lumps_last(own, other)
+    order = _lumps_aside(own, other)
     own_below, other_below = (np.r_[0, np.cumsum(x[order])] / x.sum() for x in (own, other))
     return np.array([np.min(own_below + slope * (1 - other_below)) for slope in slopes])
 

@@ -84,7 +84,7 @@ def test_approximate_search_with_scratch_on_s3(cluster, rng):
     options = {"search": "approximate", "scratch": "s3://embeddings/scratch"}
     table = neighbors(*sets, client=SCHEDULER, **options)
     assert table.real.load().identical(neighbors(*sets, search="approximate").real.load())
-    assert not fsspec.filesystem("s3", use_listings_cache=False).find("embeddings/scratch")
+    assert fsspec.filesystem("s3", use_listings_cache=False).du("embeddings/scratch") == 0
 
 
 def test_overwrite_convert_and_a_lost_chunk(rng):

@@ -32,9 +32,8 @@ def open_npy(location: Location) -> Contents:
 
     def read(rows: slice) -> np.ndarray:
         first, last, _ = rows.indices(shape[0])
-        data = location.fs.cat_file(
-            location.url, start + first * row_bytes, start + last * row_bytes
-        )
+        begin, end = (start + row * row_bytes for row in (first, last))
+        data = location.fs.cat_file(location.url, start=begin, end=end)
         return np.frombuffer(data, dtype).reshape(last - first, *shape[1:])
 
     return Contents({"": Array(shape, dtype, read)})

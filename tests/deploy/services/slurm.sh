@@ -12,7 +12,8 @@ retry test -S "$WORK/munge"
 
 export SLURM_CONF=$WORK/slurm.conf
 printf '%s\n' ClusterName=test 'SlurmctldHost=localhost(127.0.0.1)' SlurmUser=root "AuthInfo=socket=$WORK/munge" \
-    "StateSaveLocation=$WORK" "SlurmdSpoolDir=$WORK" Slurm{ctld,d}"PidFile=$WORK/slurm.pid" MailProg=/bin/true \
+    "StateSaveLocation=$WORK" "SlurmdSpoolDir=$WORK" MailProg=/bin/true \
+    "SlurmctldPidFile=$WORK/controller.pid" "SlurmdPidFile=$WORK/node.pid" \
     ProctrackType=proctrack/linuxproc SelectType=select/cons_tres SelectTypeParameters=CR_CPU_Memory \
     SlurmdParameters=config_overrides 'NodeName=localhost NodeAddr=127.0.0.1 CPUs=6 RealMemory=20000' \
     'PartitionName=all Nodes=ALL Default=YES' >"$SLURM_CONF"
