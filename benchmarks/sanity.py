@@ -49,7 +49,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--points", type=int, default=7, help="of each grid; odd, to keep the middle"
     )
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--curves", action="store_true", help="print our own curves too")
     options = parser.parse_args()
 

@@ -56,6 +56,12 @@ def test_clean_sets_have_uniform_p_values_and_no_flags(sizes, rng):
     assert audit["outliers"] + audit["missed"] + audit["reference_outliers"] + audit["copies"] <= 1
 
 
+@pytest.mark.parametrize("width", [3, 8])
+def test_a_clean_reference_in_few_dimensions_has_no_junk(width, rng):
+    for draw in (rng.random, rng.standard_normal):
+        assert evaluate(*draw((2, 5000, width))).summary()["audit"]["reference_outliers"] == 0
+
+
 def test_a_handful_of_garbage_is_flagged(rng):
     real, generated = clusters(rng, 1000)[0], clusters(rng, 8000)[0]
     generated[:2] = 20 * rng.standard_normal((2, 24))

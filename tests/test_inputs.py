@@ -192,6 +192,18 @@ def test_text_among_numbers_is_named(tmp_path):
         read(tmp_path / "x.csv")
 
 
+def test_grouped_digits_are_neither_skipped_nor_misread(tmp_path):
+    for form in ("{:,.2f}", "{:,.0f}"):
+        FRAME.assign(e6=[form.format(1000 + x) for x in ROWS[:, 0]]).to_csv(tmp_path / "x.csv")
+        with pytest.raises(InputError, match=r"1,0\d\d|99\d"):
+            read(tmp_path / "x.csv")
+
+
+def test_columns_in_another_order_are_refused():
+    with pytest.raises(InputError, match="another order"):
+        neighbors(FRAME, FRAME.iloc[:, ::-1] + 1)
+
+
 def test_ragged_lists_and_pickles_are_refused(tmp_path):
     pq.write_table(pa.table({"x": [[1.0, 2.0], [3.0], [4.0, 5.0, 6.0]]}), tmp_path / "x.parquet")
     with pytest.raises(InputError, match="differ in length"):

@@ -14,7 +14,7 @@ from dask_renyi.runtime import notes
 from dask_renyi.runtime.location import Location
 from dask_renyi.runtime.notes import Notes
 from dask_renyi.runtime.resources import Resources
-from dask_renyi.runtime.source import Source
+from dask_renyi.runtime.source import Source, check_column_order
 from dask_renyi.runtime.staged import Staged
 from dask_renyi.runtime.store import Record
 from dask_renyi.runtime.workers import Workers
@@ -84,5 +84,6 @@ class Request:
                 raise InputError(
                     f"the {name} set has too few rows: it has {source.count} and needs {least}{why}"
                 )
+        check_column_order([source.parts[0] for source in self.sources.values()])
         if not self.trust_inputs:
             mistakes.check_addresses(self.sources)

@@ -67,6 +67,7 @@ class Source:
         self.starts = np.cumsum([0, *(part.array.shape[0] for part in self.parts)])
         self.count, self.width = int(self.starts[-1]), math.prod(self.parts[0].array.shape[1:])
         self._check_size()
+        check_column_order(self.parts)
         narrow = all(np.can_cast(part.array.dtype, np.float32) for part in self.parts)
         self.dtype = np.dtype(np.float32 if narrow else np.float64)
         self._signature = self._sign()
@@ -145,6 +146,13 @@ class Source:
             raise InputError(f"{name} has {self.count} rows; the limit is {MOST_ROWS}")
         if self.chunk_bytes > 2 * MOST_CHUNK_BYTES:
             raise InputError(f"{name} has chunks over the limit of {MOST_CHUNK_BYTES >> 30} GiB")
+
+
+def check_column_order(parts: list[Part]) -> None:
+    first, ours = parts[0], parts[0].array.columns
+    for part in parts[1:]:
+        if part.array.columns != ours and sorted(part.array.columns) == sorted(ours):
+            raise InputError(f"{part.where} has the columns of {first.where}, but in another order")
 
 
 def read_note(array: Array, where: str) -> np.ndarray:

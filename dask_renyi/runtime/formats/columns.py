@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -90,7 +91,7 @@ def table_contents(
 
     def matrix(chosen: list[str]) -> Array:
         rows = np.stack([head[name][:1] for name in chosen], axis=1)
-        return array(rows, partial(_matrix, read, chosen))
+        return replace(array(rows, partial(_matrix, read, chosen)), columns=tuple(chosen))
 
     def column_range(selector: str) -> Array | None:
         first, colon, last = selector.partition(":")

@@ -26,6 +26,7 @@ class Array:
     chunk_rows: int = 1  # Reading one row decodes this many,
     chunk_bytes: int = 0  # and takes this much memory beyond the rows returned.
     check: Callable[[], None] | None = None  # Looks for lost or damaged parts, once.
+    columns: tuple[str, ...] = ()  # Their names, if it is made of a table's columns.
     lazy: Any = None  # The Dask array, if it is one: its rows are made where they are needed.
 
     @classmethod

@@ -14,6 +14,8 @@ from dask_renyi.runtime.formats.contents import Contents
 from dask_renyi.runtime.location import Location
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*(e[-+]?\d+)?|[.,]\d+(e[-+]?\d+)?|nan|inf)\s*", re.I)
+# Also numbers that we do not read, as 1,234.5: a column of them is an error, and not text to skip.
+_NUMBER_LIKE = re.compile(r"[-+−($€£\s]*\d[\d.,'’_\s]*(e[-+]?\d+)?[-%)\s]*", re.I)
 _LINES_INSPECTED = 200
 _CELLS_AT_ONCE = 4_000_000
 
@@ -69,10 +71,10 @@ def _layout(location: Location) -> dict[str, Any]:
         first = ["", *first]
     names = [cell.strip("# ") for cell in first] if header else map(str, range(len(first)))
     named = [name or f"Unnamed: {j}" for j, name in enumerate(names)]
-    commas = any("," in cell and _NUMBER.fullmatch(cell) for row in rest for cell in row)
+    numbers = "".join(cell for row in rest for cell in row if _NUMBER.fullmatch(cell))
     return {
         "sep": r"\s+" if separator == " " else separator,
-        "decimal": "," if commas else ".",
+        "decimal": "," if "," in numbers and "." not in numbers else ".",
         "skiprows": numbered[start][0] + header,
         "names": named,
         "dtype": {name: str for name in named if name.lower() in DESCRIPTIVE},
@@ -91,6 +93,7 @@ def open_delimited(location: Location) -> Contents:
 
     pa, options = arrow(), _layout(location)
     rows = max(4 * _LINES_INSPECTED, _CELLS_AT_ONCE // len(options["names"]))
+    count = 0
     blanks = {name: [""] for name in options["names"]}  # A label such as NA is not missing.
     with tempfile.TemporaryDirectory() as folder, text(location) as file:
         path, schema, writer = os.path.join(folder, "table"), pa.schema({}), None
@@ -106,12 +109,13 @@ def open_delimited(location: Location) -> Contents:
             low_memory=False,
         ):
             part = part.dropna(how="all")
+            count += len(part)
             if writer is None:
                 kinds = {name: _kind(part[name], name in options["dtype"]) for name in part}
                 schema = pa.schema({name: kind for name, kind in kinds.items() if kind})
                 writer = pa.ipc.new_file(path, schema)
             writer.write(pa.table({f.name: _cast(location, part[f.name], f.type) for f in schema}))
-        if writer is None:
+        if writer is None or not count:
             raise InputError(f"{location} has a header but no rows")
         writer.close()
         return arrow_contents(pa.ipc.open_file(pa.memory_map(path)).read_all())
@@ -121,7 +125,10 @@ def _kind(column: Any, is_note: bool) -> Any:
     """None for the empty column that a trailing separator makes."""
     if column.isna().all() and re.fullmatch(r"\d+|Unnamed: \d+", column.name):
         return None
-    numbers = column.dtype.kind in "fiu" or column.astype(str).str.fullmatch(_NUMBER).mean() > 0.5
+    numbers = (
+        column.dtype.kind in "fiu"
+        or column.astype(str).map(_NUMBER_LIKE.fullmatch).notna().mean() > 0.5
+    )
     # Whole numbers so far may be followed by fractions.
     return arrow().float64() if numbers and not is_note else arrow().string()
 
@@ -134,6 +141,6 @@ def _cast(location: Location, column: Any, kind: Any) -> Any:
         if len(wrong):
             raise InputError(
                 f"{location}: row {wrong.index[0]} holds {wrong.iloc[0]!r} in column "
-                f"{column.name!r}, where the other rows hold numbers"
+                f"{column.name!r}, which is not a plain number"
             )
     return arrow().array(column.to_numpy(float), kind)

@@ -12,6 +12,7 @@ _TAIL_ROWS = 50
 _JUNK_CHANCE = (
     0.01  # That any row of a clean reference is called junk, if its tails are exponential.
 )
+_LEAST_JUNK_MARGIN = 0.25  # In log distance: a cue that hardly varies says nothing by its tail.
 MOST_SURPRISE = 128
 _STEPS = 1024  # Of the grid, to one unit of surprise.
 GRID = MOST_SURPRISE * _STEPS
@@ -25,7 +26,8 @@ def _junk_limit(cue: np.ndarray, rows: int) -> float:
         return np.inf
     shoulder, top = np.quantile(cue, [0.9, 0.98])
     scale = (top - shoulder) / np.log(5)
-    return top + scale * np.log(0.02 * rows / _JUNK_CHANCE) if scale > 0 else np.inf
+    margin = max(scale * np.log(0.02 * rows / _JUNK_CHANCE), _LEAST_JUNK_MARGIN)
+    return top + margin if scale > 0 else np.inf
 
 
 class Tails(NamedTuple):
@@ -89,11 +91,13 @@ def p_values(surprises: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Conformal, given the reference rows' tally.
 
     Rank alone never goes below 1 / (n + 1), which would leave a handful of garbage rows
-    unflagged, so beyond the reference's maximum the tail is extrapolated.
+    unflagged, so beyond the reference's maximum the tail is extrapolated, at half the fitted
+    rate to allow for the fit's error.
     """
     at_least = np.cumsum(reference[::-1])[::-1]
     at, last = places(surprises), np.flatnonzero(reference).max(initial=0)
-    return (1 + at_least[at]) / (1 + at_least[0]) * np.exp(-np.maximum(at - last, 0) / _STEPS)
+    beyond = np.maximum(at - last, 0) / _STEPS
+    return (1 + at_least[at]) / (1 + at_least[0]) * np.exp(-beyond / 2)
 
 
 def edge(reference: np.ndarray) -> float:

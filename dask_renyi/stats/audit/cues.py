@@ -67,7 +67,8 @@ class RealShape(NamedTuple):
             members = folds % 2 == half
             centered = coordinates[members] - self.means[half]
             squares[members] = quadratic_form(centered, self.precisions[half])
-        return (0.5 * np.log1p(squares.clip(0))).astype(np.float32)
+        # The same floor as the plain size has, or rows at the center would stand out.
+        return (0.5 * np.log(squares.clip(0) + 0.01 * coordinates.shape[1])).astype(np.float32)
 
 
 class Expectations(NamedTuple):

@@ -14,7 +14,7 @@ from dask_renyi.stats.neighborhood import FOLDS
 from dask_renyi.stats.score.ridge import components, shrinkage
 
 _STARTS = 3  # The shift, the most narrowed axis and the most widened axis.
-_ROUNDS = 10
+_ROUNDS = 20
 _STEP = 0.6
 _SPREAD_AXES = 384
 # A curve is a table over standard units, from -_SPAN to _SPAN.
