@@ -20,7 +20,7 @@ parser.add_argument(
 )
 parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
 options = parser.parse_args()
-TOKENS, PROMPT, BATCH = 16, 2, 100
+TOKENS, PROMPT, BATCH = 16, 1, 100
 
 torch.set_grad_enabled(False)
 torch.manual_seed(0)
@@ -66,7 +66,7 @@ real = embed(words.batch_decode(tokens[: options.count]))
 prompts = tokens[options.count : 2 * options.count, :PROMPT]
 
 print("temperature  precision gap  recall gap")
-for temperature in (0.3, 0.7, 1.0, 2.0):
+for temperature in (0.1, 0.7, 2.0):
     result = dask_renyi.evaluate(
         real, embed(write(prompts, temperature)), metric="cosine", progress=False
     )

@@ -50,6 +50,7 @@ CASES = {
     "one for each row": {"groups": np.arange(99)},
     "largest group has 100": {"groups": np.zeros(100)},
     r"needs \d+MiB": {"memory_limit": "200MB"},
+    r"leave \*": {"scratch": "memory://runs/*"},
     "a size such as": {"memory_limit": "plenty"},
     "credentials in the environment": {"real": "s3://key:hunter2@bucket/real.zarr"},
     r"\[azure\] extra": {"real": "az://container/real.zarr"},

@@ -60,7 +60,7 @@ def test_text(tmp_path):
     print(printed)
     _, precision, recall = numbers(printed).reshape(-1, 3).T
     assert precision[0] < precision[-1]
-    assert recall[0] > recall.min()
+    assert recall[0] > recall[1]
 
 
 @pytest.mark.parametrize(

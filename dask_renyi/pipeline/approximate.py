@@ -24,7 +24,8 @@ from dask_renyi.search.tiles import Points, Tiles, pack
 # block once for each shard, so the rows travel in the parcels instead.
 MOST_SHARDS_PICKING = 12
 _TASKS_PER_SLOT = 2
-_TARGET_SHARE = 0.8  # Of a task's memory. A query starts afresh in each shard, so few are best.
+# Of a task's memory. A query starts afresh in each shard, so few shards are best.
+_TARGET_SHARE, _QUERY_SHARE = 0.85, 0.12
 _MOST_VISITS = 5e10  # Pairs of rows for one task: about a minute's work.
 
 
@@ -64,7 +65,7 @@ class Layout:
         staged = self.job.sets[name]
         each = memory.query_bytes(staged, self.job.search.n_neighbors) + 40 * probes
         # A parcel that carries rows is in memory twice while it is unpacked.
-        share = (1 - _TARGET_SHARE) / (2 if self.carries_rows else 1)
+        share = _QUERY_SHARE / (2 if self.carries_rows else 1)
         return staged.spans(min(share * self.task_bytes / each, staged.count / self.least_spans))
 
     def plan(self) -> tuple[Arrays, Shards]:

@@ -44,6 +44,7 @@ def rewrite(
     expected: Record | None = None,
 ) -> tuple[int, int]:
     """`out` appears only when it is whole."""
+    out.require_plain()
     if out.exists():
         raise InputError(f"{out} exists already; choose another place")
     if expected and (source.count, source.width) != (expected["rows"], expected["columns"]):

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from glob import has_magic
 from typing import IO, Any
 from urllib.parse import urlsplit
 
@@ -97,12 +98,23 @@ class Location:
         found = self.fs.find(self.url, detail=True)
         return {path.removeprefix(root).lstrip("/"): info for path, info in found.items()}
 
+    def require_plain(self) -> None:
+        """On an object store, such a name is read as a pattern, and its matches removed."""
+        if not self.is_local and has_magic(self.url):
+            raise InputError(f"cannot write to {self.url}: leave *, ? and [ out of its name")
+
     def remove(self) -> None:
+        self.require_plain()
         with suppress(FileNotFoundError):
             self.fs.rm(self.url, recursive=True)
 
     def move(self, target: "Location") -> None:
-        self.fs.mv(self.url, target.url, recursive=True)
+        if self.is_local:
+            self.fs.mv(self.url, target.url)
+            return
+        names = [name for name, info in self.files().items() if info["size"]]  # Not folders.
+        self.fs.copy([(self / n).url for n in names], [(target / n).url for n in names])
+        self.remove()
 
     def read(self) -> bytes:
         return self.fs.cat_file(self.url)

@@ -98,6 +98,8 @@ class Output:
 @contextmanager
 def claim(out: Location, scratch: Location | None) -> Iterator[Output]:
     """A run that stops before `begin` leaves `out` as it was. A later stop can be resumed."""
+    for place in filter(None, (out, scratch)):
+        place.require_plain()
     existed, ours = out.exists(), Store(out).record() is not None
     lease = Lease(out / ".lease", out)
     try:

@@ -21,7 +21,7 @@ from dask_renyi.settings import require
 if TYPE_CHECKING:
     from distributed import Client
 
-PROCESS_BYTES = 320 * 2**20  # Python and the libraries, before any data.
+PROCESS_BYTES = 360 * 2**20  # Python and the libraries, before any data.
 _USABLE = 0.9  # Dask kills a worker at 95% of its limit.
 _MOST_TASK_BYTES = 4 * 2**30  # Larger blocks are no faster.
 _CONNECT_SECONDS = 10
