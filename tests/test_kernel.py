@@ -101,5 +101,5 @@ def test_shards_fit_and_every_target_is_visited(sizes, most):
     held = [len(who) for who, _ in cut.split(np.arange(len(cell)), pieces)]
     assert sum(held) == len(cell)
     assert max(held) <= most + 5 * most**0.5
-    visitors, visited = cut.visits(np.arange(len(sizes))[:, None])
+    visitors, visited = cut.visits(np.ones(len(sizes), int), np.arange(len(sizes)))
     assert set(zip(cell, pieces, strict=True)) <= set(zip(visitors, visited, strict=True))

@@ -16,6 +16,7 @@ from dask_renyi.runtime.location import Arrays, Location
 from dask_renyi.runtime.staged import Staged
 from dask_renyi.runtime.workers import Task
 from dask_renyi.search import cells, nearest
+from dask_renyi.search.probing import Probing
 from dask_renyi.search.resident import search_visits
 from dask_renyi.search.shards import Shards, cut
 from dask_renyi.search.tiles import Points, Tiles, pack
@@ -44,14 +45,8 @@ class Layout:
     def fit(cls, job: Job, name: str, sizes: np.ndarray, task_bytes: int, slots: float) -> "Layout":
         task_bytes = task_bytes >> 24 << 24  # Rounded, so that a resumed run finds its files.
         rows = int(_TARGET_SHARE * task_bytes / memory.target_bytes(job.sets[name]))
-        return cls(
-            job,
-            name,
-            rows,
-            task_bytes,
-            cut(sizes, rows).total,
-            4 ** math.ceil(math.log(max(slots, 4), 4)),
-        )
+        least_spans = 4 ** math.ceil(math.log(max(slots, 4), 4))
+        return cls(job, name, rows, task_bytes, cut(sizes, rows).total, least_spans)
 
     @property
     def folder(self) -> Location:
@@ -99,14 +94,15 @@ def deal(layout: Layout, span: range) -> None:
     (layout.folder / f"targets/{span.start}").save_parcels(parcels)
 
 
-def route(layout: Layout, pair: Pair, span: range, probes: int) -> None:
+def route(layout: Layout, pair: Pair, span: range, rule: Probing) -> None:
     """Send each query to every shard that holds a cell that it probes."""
     staged, (plan, shards) = layout.job.sets[pair.queries], layout.plan()
-    probed = np.vstack([cells.closest(staged.block(n), plan["centroids"], probes) for n in span])
+    blocks = (rule.probes(staged.block(number), plan["centroids"]) for number in span)
+    counts, probed = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
     rows, owners = staged.rows(span) if layout.carries_rows else None, staged.owners(span)
 
     def parcels() -> Iterator[Arrays]:
-        for visitors, visited in shards.split(*shards.visits(probed)):
+        for visitors, visited in shards.split(*shards.visits(counts, probed)):
             first = np.diff(visitors, prepend=-1) > 0
             visits = {"visitors": np.cumsum(first, dtype=np.int32) - 1, "visited": visited}
             yield layout.parcel(rows, owners, visitors[first]) | visits if len(visitors) else {}
@@ -183,17 +179,17 @@ class Stages:
     merging: list[tuple[Pair, range, Task]]
 
 
-def stages(layout: Layout, probes: Mapping[Pair, int], cell_rows: float, slots: float) -> Stages:
+def stages(layout: Layout, rules: Mapping[Pair, Probing], cell_rows: float, slots: float) -> Stages:
     folder, sets = layout.folder, layout.job.sets
-    work = [(pair, span) for pair in probes for span in layout.spans(pair.queries, probes[pair])]
+    work = [(pair, span) for pair in rules for span in layout.spans(pair.queries, rules[pair].most)]
     routing: list[tuple[Location, Task]] = [
-        (folder / f"{pair}/queries/{span.start}", (route, layout, pair, span, probes[pair]))
+        (folder / f"{pair}/queries/{span.start}", (route, layout, pair, span, rules[pair]))
         for pair, span in work
     ]
     for span in layout.spans(layout.name):
         routing.append((folder / f"targets/{span.start}", (deal, layout, span)))
     # Lanes split the queries too, since far-apart sets send every query to a few shards.
-    visits = sum(sets[pair.queries].count * count * cell_rows for pair, count in probes.items())
+    visits = sum(sets[pair.queries].count * rule.mean * cell_rows for pair, rule in rules.items())
     wanted = max(_TASKS_PER_SLOT * slots, min(visits / _MOST_VISITS, 32 * slots))
     lanes = int(np.clip(np.ceil(wanted / layout.shard_count), 1, len(work)))
     planned = Stages(routing, [], [])

@@ -74,7 +74,7 @@ def _measure_span(job: Job, side: str, span: range, k: int) -> Arrays:
         found |= {
             "size": space.log_size(rows),
             "whitened": shape.log_size(coordinates, folds),
-            "region": cells.closest(rows, regions)[:, 0],
+            "region": cells.closest(rows, regions),
             "map_x": coordinates[:, 0],
             "map_y": coordinates[:, 1] if coordinates.shape[1] > 1 else np.zeros(len(rows)),
             "sighted": np.hstack([sighted, directions.predict(coordinates, folds)]),

@@ -14,6 +14,7 @@ from dask_renyi.runtime import resources
 from dask_renyi.runtime.location import Location
 from dask_renyi.runtime.store import Store
 from dask_renyi.search import simd
+from dask_renyi.search.probing import Probing
 from dask_renyi.settings import SIDES
 
 # One core's rough speeds, and what real embeddings have needed: see docs/benchmarks.md.
@@ -50,7 +51,8 @@ def _approximate(
     count, size = survey.cell_count(targets), targets.count * targets.row_bytes
     cell_rows = targets.count // count
     layout = approximate.Layout.fit(job, name, np.full(count, cell_rows), task_bytes, slots)
-    stages = approximate.stages(layout, dict.fromkeys(pairs, _PROBES), cell_rows, slots)
+    rules = dict.fromkeys(pairs, Probing(1, _PROBES * 3 // 2, np.inf, _PROBES))
+    stages = approximate.stages(layout, rules, cell_rows, slots)
     queries = sum(job.sets[pair.queries].count for pair in pairs)
     # Probed cells are neighbors, and neighbors tend to share a shard.
     visits = queries * min(layout.shard_count**0.5 + 1, layout.shard_count, _PROBES / 2)

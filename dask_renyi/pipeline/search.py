@@ -1,7 +1,7 @@
 """Stage 2: fill the neighbor table, by the cheapest way that each search allows."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def is_exact(sets: Mapping[str, Staged], pair: Pair, search: str) -> bool:
 
 
 def _run_missing(
-    job: Job, workers: Workers, label: str, tasks: list[tuple[Pair, range, Task]]
+    job: Job, workers: Workers, label: str, tasks: Sequence[tuple[Pair, range, Task]]
 ) -> None:
     missing = {pair: table.missing_blocks(job, pair) for pair in {pair for pair, _, _ in tasks}}
     if todo := [task for pair, span, task in tasks if not missing[pair].isdisjoint(span)]:
@@ -41,11 +41,6 @@ def _run_missing(
 def _run_unwritten(workers: Workers, label: str, tasks: list[tuple[Location, Task]]) -> None:
     listed = {folder: folder.names() for folder in {file.parent for file, _ in tasks}}
     workers.run(label, [task for file, task in tasks if file.name not in listed[file.parent]])
-
-
-def _sizes_and_probes(job: Job, name: str) -> Arrays:
-    plan = job.load(f"{name}/plan")
-    return {key: plan[key] for key in plan if key == "sizes" or key.startswith("probes")}
 
 
 def _count_found(job: Job, pair: Pair, span: range) -> Arrays:
@@ -59,36 +54,36 @@ def _count_found(job: Job, pair: Pair, span: range) -> Arrays:
     return {f"{pair}": np.array([within.sum(), within.size])}
 
 
+def _measure_recall(job: Job, workers: Workers, pairs: Collection[Pair]) -> dict[Pair, float]:
+    counters = {
+        f"recall/{pair}-{span.start}": (_count_found, job, pair, span)
+        for pair in pairs
+        for span in job.spans(pair.queries)
+    }
+    counts = combined(job, reduce(job, workers, "measuring recall", {"": counters})[""])
+    return {pair: float(np.divide(*counts[f"{pair}"])) for pair in pairs}
+
+
 def _approximate(job: Job, workers: Workers, pairs: list[Pair]) -> dict[Pair, dict[str, Any]]:
     """Run the searches that probing can speed up, and report on those."""
     survey.survey(job, workers, pairs)
     names = sorted({pair.targets for pair in pairs})
-    plans = workers.run("planning", [(_sizes_and_probes, job, name) for name in names])
+    outcomes = workers.run("planning", [(survey.outcome, job, name) for name in names])
     reports: dict[Pair, dict[str, Any]] = {}
     stages, layouts, slots = [], [], workers.slots / len(names)
-    for name, plan in zip(names, plans, strict=True):
-        probes = {p: int(plan[f"probes {p}"]) for p in pairs if plan.get(f"probes {p}")}
-        for pair, count in probes.items():
-            reports[pair] = {"method": "approximate", "probes": count, "cells": len(plan["sizes"])}
-        if any(table.missing_blocks(job, pair) for pair in probes):
-            layouts.append(
-                approximate.Layout.fit(job, name, plan["sizes"], workers.task_bytes, slots)
-            )
-            stages.append(approximate.stages(layouts[-1], probes, plan["sizes"].mean(), slots))
+    for name, (sizes, rules) in zip(names, outcomes, strict=True):
+        for pair, rule in rules.items():
+            reports[pair] = {"method": "approximate", "probes": rule.mean, "cells": len(sizes)}
+        if any(table.missing_blocks(job, pair) for pair in rules):
+            layouts.append(approximate.Layout.fit(job, name, sizes, workers.task_bytes, slots))
+            stages.append(approximate.stages(layouts[-1], rules, sizes.mean(), slots))
     _run_unwritten(workers, "routing", [task for its in stages for task in its.routing])
     _run_unwritten(workers, "searching", [task for its in stages for task in its.searching])
     _run_missing(job, workers, "merging", [task for its in stages for task in its.merging])
     for layout in layouts:
         layout.folder.remove()
-    counters = {
-        f"recall/{pair}-{span.start}": (_count_found, job, pair, span)
-        for pair in reports
-        for span in job.spans(pair.queries)
-    }
-    counts = combined(job, reduce(job, workers, "measuring recall", {"": counters})[""])
-    for pair, report in reports.items():
-        report["recall"] = float(counts[f"{pair}"][0] / counts[f"{pair}"][1])
-    return reports
+    recalls = _measure_recall(job, workers, reports)
+    return {pair: report | {"recall": recalls[pair]} for pair, report in reports.items()}
 
 
 def fill_table(
@@ -101,9 +96,7 @@ def fill_table(
     reports = {}
     for pair, (old, report) in reusable.items():
         spans = job.spans(pair.queries)
-        copies: list[tuple[Pair, range, Task]] = [
-            (pair, s, (table.copy, job, old, pair, s)) for s in spans
-        ]
+        copies = [(pair, span, (table.copy, job, old, pair, span)) for span in spans]
         try:
             _run_missing(job, workers, "reusing", copies)
             reports[pair] = report
@@ -113,7 +106,6 @@ def fill_table(
     if probed := [pair for pair in fresh if not is_exact(job.sets, pair, job.search.search)]:
         reports |= _approximate(job, workers, probed)
     rest = [pair for pair in pairs if pair not in reports]
-    _run_missing(
-        job, workers, "searching", exact.tasks(job, rest, workers.slots, workers.task_bytes)
-    )
+    searchers = exact.tasks(job, rest, workers.slots, workers.task_bytes)
+    _run_missing(job, workers, "searching", searchers)
     return {str(pair): reports.get(pair, EXACT) for pair in pairs}

@@ -12,7 +12,7 @@ from dask_renyi.pipeline.table import Pair
 from dask_renyi.runtime.location import Arrays
 from dask_renyi.runtime.staged import Staged
 from dask_renyi.runtime.workers import Workers
-from dask_renyi.search import cells, nearest, shards
+from dask_renyi.search import cells, nearest, probing
 from dask_renyi.search.resident import search_all
 from dask_renyi.search.tiles import Points
 
@@ -41,7 +41,7 @@ def _train_cells(job: Job, name: str, district: int) -> Arrays:
     held, total = [], 0
     for part in staged.sample_parts():
         rows = staged.sample(cell_count(staged) * cells.SAMPLE_PER_CELL, part)["rows"]
-        rows = rows[cells.closest(rows, centers)[:, 0] == district]
+        rows = rows[cells.closest(rows, centers) == district]
         total += len(rows)
         held.append(rows)
     sample = np.concatenate(held)
@@ -85,7 +85,7 @@ def _survey_span(job: Job, name: str, pairs: list[Pair], span: range) -> Arrays:
     step = max(1, 2 * memory.FIT_BYTES // (memory.target_bytes(staged) * staged.block_rows))
     for start in span[::step]:
         targets = table.points(staged, range(start, min(start + step, span.stop)))
-        home = cells.closest(targets.rows, centers)[:, 0]
+        home = cells.closest(targets.rows, centers)
         homes.append(np.where(cells.needed_copies(targets.rows, copies), home, -1))
         for pair in pairs:
             search_all(keys[pair], trials[pair], targets, copies)
@@ -118,28 +118,33 @@ def _choose_probes(job: Job, name: str, pairs: list[Pair], parts: list[str]) -> 
     most = int(np.clip(MOST_PROBED * len(centers), 1, 1024))
     for pair in pairs:
         trials = job.load(f"{pair.queries}/trials")
-        probed = cells.closest(trials["rows"], centers, most)
+        probed, remoteness = probing.candidates(trials["rows"], centers, most)
         matches = renumbered[found[f"cells {pair}"]][:, :, None] == probed[:, None]
         ranks = np.where(matches.any(2), matches.argmax(2), len(centers))
-        probes = shards.probes_needed(
-            ranks, trials["weights"], plan["sizes"], table.most_copies(job, pair)
-        )
-        plan[f"probes {pair}"] = np.array(probes if probes <= most else 0)
+        least = probing.least_probes(plan["sizes"], table.most_copies(job, pair))
+        if rule := probing.choose(ranks, remoteness, trials["weights"], least):
+            plan[f"probing {pair}"] = np.array(rule)
         plan[f"truth {pair}"] = found[f"keys {pair}"]
     return plan
 
 
+def outcome(job: Job, name: str) -> tuple[np.ndarray, dict[Pair, probing.Probing]]:
+    """A set's cell sizes, and a rule for each search of it that probing can speed up."""
+    plan, rules = (job.scratch / f"{name}/plan").load(("sizes", "probing")), {}
+    for pair in table.pairs(job.sets):
+        if f"probing {pair}" in plan:
+            least, most, reach, mean = plan[f"probing {pair}"].tolist()
+            rules[pair] = probing.Probing(int(least), int(most), reach, mean)
+    return plan["sizes"], rules
+
+
 def survey(job: Job, workers: Workers, pairs: list[Pair]) -> None:
-    """Leave, for each target set, `<set>/plan`: its cells, and each search's probes (0: exact)."""
+    """Leave, for each target set, `<set>/plan`: its cells, and the searches' probing rules."""
     asked = {name: [p for p in pairs if p.targets == name] for name in {p.targets for p in pairs}}
     sets = job.sets
-    keep(
-        job,
-        workers,
-        "sampling",
-        {f"{name}/districts": (_train_districts, sets[name]) for name in asked}
-        | {f"{pair.queries}/trials": (_draw_trials, sets[pair.queries]) for pair in pairs},
-    )
+    dividers = {f"{name}/districts": (_train_districts, sets[name]) for name in asked}
+    drawers = {f"{pair.queries}/trials": (_draw_trials, sets[pair.queries]) for pair in pairs}
+    keep(job, workers, "sampling", dividers | drawers)
     trainers = {
         f"{name}/cells/{district}": (_train_cells, job, name, district)
         for name in asked

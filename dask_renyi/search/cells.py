@@ -30,9 +30,8 @@ def train(sample: np.ndarray, count: int, seed: int, rounds: int = 6) -> np.ndar
     kmeans.train((sample - center).astype(np.float32, copy=False))
     centroids = kmeans.centroids + center
     # In high dimension some centroids stay stuck on the row that they started from.
-    return centroids[
-        np.bincount(closest(sample, centroids)[:, 0], minlength=count) >= min(3, len(sample))
-    ]
+    members = np.bincount(closest(sample, centroids), minlength=count)
+    return centroids[members >= min(3, len(sample))]
 
 
 def in_chain(centroids: np.ndarray) -> np.ndarray:
@@ -50,26 +49,22 @@ def closest_in_each(
     A clustering with fewer cells than `count` is padded with cell 0 at an infinite distance.
     """
     cells, keys = np.arange(len(centroids)), nearest.empty(len(sizes) * len(rows), count)
-    tiles, keys = (
-        pack(Points(centroids, cells, cells), sizes),
-        keys.reshape(len(sizes), len(rows), count),
-    )
+    tiles = pack(Points(centroids, cells, cells), sizes)
+    keys = keys.reshape(len(sizes), len(rows), count)
     nobody, step = np.full(len(rows), -1), max(1, _CACHED_BYTES // (rows.shape[1] * rows.itemsize))
     for picked in np.array_split(np.arange(len(rows)), 1 + (len(sizes) > 1) * len(rows) // step):
         for clustering, its in enumerate(keys):
             scan(tiles, clustering, rows, picked, nobody, its)
     keys = np.ascontiguousarray(keys.transpose(1, 0, 2))
     found = keys != nearest.EMPTY
-    return nearest.rows_of(keys) * found, np.where(
-        found, nearest.sq_distances_of(keys), np.float32(np.inf)
-    )
+    sq_distances = np.where(found, nearest.sq_distances_of(keys), np.float32(np.inf))
+    return nearest.rows_of(keys) * found, sq_distances
 
 
-def closest(rows: np.ndarray, centroids: np.ndarray, count: int = 1) -> np.ndarray:
-    """Each row's `count` nearest cells, nearest first."""
-    return closest_in_each(rows, centroids, np.array([len(centroids)]), count)[0][:, 0].astype(
-        np.int32
-    )
+def closest(rows: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+    """Each row's nearest cell."""
+    found, _ = closest_in_each(rows, centroids, np.array([len(centroids)]), 1)
+    return found[:, 0, 0].astype(np.int32)
 
 
 def needed_copies(rows: np.ndarray, most: int) -> np.ndarray:

@@ -12,22 +12,24 @@ from dask_renyi.compiled import compiled, inlined
 from dask_renyi.search.nearest import insert, make_key, sq_radius
 from dask_renyi.search.simd import (
     CODE,
+    CODE_SUMS,
     CODES_PER_WORD,
     ERROR,
+    MASK_BITS,
+    MOST_TILE_ROWS,
     NORM,
     QUERIES,
     QUERY_OFFSET,
     SQUARE,
     STEP,
     TARGETS,
-    TERMS,
     bound_panel,
     count_bits,
     lowest_bit,
     prefetch,
     within,
 )
-from dask_renyi.search.tiles import MOST_TILE_ROWS, Tiles, encode, slack, subtract
+from dask_renyi.search.tiles import Tiles, encode, slack, subtract
 
 _BISECTIONS = 12
 
@@ -48,14 +50,19 @@ def _fetch(rows: np.ndarray, row: int) -> None:
 
 
 @inlined
+def _mask(bounds: np.ndarray, masks: np.ndarray, slot: int, word: int, cut: np.float32) -> int:
+    return masks[slot, word] & within(bounds, slot * MOST_TILE_ROWS + word * MASK_BITS, cut)
+
+
+@inlined
 def _first_cut(
-    bounds: np.ndarray, slot: int, panels: int, low: np.float32, high: np.float32, k: int
-) -> np.float32:
+    bounds: np.ndarray, masks: np.ndarray, slot: int, words: int, low: float, high: float, k: int
+) -> float:
     """A limit that a little over k bounds meet. Measuring those first rules out most others."""
     for _ in range(_BISECTIONS):
         middle, count = np.float32(0.5) * (low + high), 0
-        for panel in range(panels):
-            count += count_bits(within(bounds, (panel * QUERIES + slot) * TARGETS, middle))
+        for word in range(words):
+            count += count_bits(_mask(bounds, masks, slot, word, middle))
         if count < k:
             low = middle
         else:
@@ -72,7 +79,7 @@ class _Registers(NamedTuple):
     squares: np.ndarray  # What the bounds lack of a squared distance.
     codes: np.ndarray
     terms: np.ndarray
-    bounds: np.ndarray  # (panel, slot, target)
+    bounds: np.ndarray  # (slot, target)
     masks: np.ndarray
     offset: np.ndarray
 
@@ -83,9 +90,9 @@ def _registers(tiles: Tiles) -> _Registers:
         np.empty(QUERIES, np.int64),
         np.empty(QUERIES, np.float32),
         np.zeros((QUERIES, tiles.codes.shape[1] * CODES_PER_WORD), CODE),
-        np.zeros((QUERIES, TERMS), np.float32),
-        np.empty((MOST_TILE_ROWS // TARGETS, QUERIES, TARGETS), np.float32),
-        np.empty((MOST_TILE_ROWS // TARGETS, QUERIES), np.int64),
+        np.zeros((QUERIES, CODE_SUMS), np.float32),
+        np.empty((QUERIES, MOST_TILE_ROWS), np.float32),
+        np.empty((QUERIES, MOST_TILE_ROWS // MASK_BITS), np.int64),
         np.empty(tiles.rows.shape[1], np.float32),
     )
 
@@ -102,17 +109,14 @@ def _load(
 ) -> int:
     """Round a query about a tile's center, unless the whole tile is beyond its squared limit."""
     margin = slack(len(center))
-    square, peak = subtract(queries, query, center, held.offset)
+    square, step = subtract(queries, query, center, held.offset)
     norm = np.sqrt(square)
-    if norm * (1 - margin) > radius + np.sqrt(limit) * (1 + margin):
-        return slot
-    step, error = encode(held.offset, peak, QUERY_OFFSET, held.codes, slot)
-    error += margin * norm
+    error = encode(held.offset, step, QUERY_OFFSET, held.codes, slot) + margin * norm
     held.askers[slot], held.squares[slot] = query, square * (1 - 2 * margin)
     held.terms[slot, STEP], held.terms[slot, ERROR] = -2 * step, -2 * error
     held.terms[slot, NORM] = -2 * (norm + error)
     held.terms[slot, SQUARE] = limit - held.squares[slot]
-    return slot + 1
+    return slot + int(norm * (1 - margin) <= radius + np.sqrt(limit) * (1 + margin))
 
 
 @compiled
@@ -132,6 +136,8 @@ def scan(
         center, radius, first_row = tiles.centers[tile], tiles.radii[tile], tiles.tile_rows[tile]
         first_panel, count = tiles.tile_panels[tile], 0
         panels = tiles.tile_panels[tile + 1] - first_panel
+        words = -(-panels * TARGETS // MASK_BITS)
+        masks[:] = 0  # The panels may not fill the last word.
         for turn, query in enumerate(picked):
             count = _load(held, count, queries, query, center, radius, sq_radius(keys, query))
             if count == 0 or (count < QUERIES and turn + 1 < len(picked)):
@@ -143,26 +149,26 @@ def scan(
                 if panel < panels:
                     at = first_panel + panel
                     bound_panel(
-                        codes, terms, tiles.codes[at], tiles.terms[at], bounds[panel], masks[panel]
+                        codes, terms, tiles.codes[at], tiles.terms[at], bounds, masks, panel
                     )
             for slot in range(count):
                 asker, limit, passed = askers[slot], terms[slot, SQUARE], 0
-                for panel in range(panels):
-                    passed += count_bits(masks[panel, slot])
+                for word in range(words):
+                    passed += count_bits(masks[slot, word])
                 if passed == 0:
                     continue
                 cut = limit
                 if passed > 2 * k:
                     reach = radius * (radius - terms[slot, NORM])  # No bound is larger.
-                    cut = _first_cut(bounds, slot, panels, -squares[slot], min(limit, reach), k)
+                    low, high = -squares[slot], min(limit, reach)
+                    cut = _first_cut(bounds, masks, slot, words, low, high, k)
                 while True:
                     found = 0
-                    for panel in range(panels):
-                        mask = within(bounds, (panel * QUERIES + slot) * TARGETS, cut)
-                        mask &= masks[panel, slot]
-                        masks[panel, slot] ^= mask
+                    for word in range(words):
+                        mask = _mask(bounds, masks, slot, word, cut) if masks[slot, word] else 0
+                        masks[slot, word] ^= mask
                         while mask:
-                            survivors[found] = first_row + panel * TARGETS + lowest_bit(mask)
+                            survivors[found] = first_row + word * MASK_BITS + lowest_bit(mask)
                             mask &= mask - 1
                             found += 1
                     for place in range(found):
@@ -200,15 +206,16 @@ def close_pairs(
         panel, lane = divmod(row - first_row, TARGETS)
         panel_terms[panel, SQUARE, lane] -= reaches[row] * (1 + slack(len(center)))
     radius = tiles.radii[tile] + np.sqrt(reaches[first_row:stop].max()) * (1 + slack(len(center)))
+    masks = np.zeros_like(held.masks)
     for query in range(len(queries)):
         count = _load(held, count, queries, query, center, radius, limits[query])
         if count == 0 or (count < QUERIES and query + 1 < len(queries)):
             continue
         for panel in range(len(panel_terms)):
-            codes, masks = tiles.codes[first_panel + panel], held.masks[0]
-            bound_panel(held.codes, held.terms, codes, panel_terms[panel], held.bounds[0], masks)
+            codes = tiles.codes[first_panel + panel]
+            bound_panel(held.codes, held.terms, codes, panel_terms[panel], held.bounds, masks, 0)
             for slot in range(count):
-                mask, asker = masks[slot], held.askers[slot]
+                mask, asker = masks[slot, 0], held.askers[slot]
                 while mask:
                     row = first_row + panel * TARGETS + lowest_bit(mask)
                     mask &= mask - 1

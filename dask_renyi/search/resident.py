@@ -6,7 +6,8 @@ import numpy as np
 
 from dask_renyi.search import cells, nearest
 from dask_renyi.search.kernel import close_pairs, scan
-from dask_renyi.search.tiles import MOST_TILE_ROWS, Points, Tiles, offsets, pack
+from dask_renyi.search.simd import MOST_TILE_ROWS
+from dask_renyi.search.tiles import Points, Tiles, offsets, pack
 
 _ROWS_PER_CELL = 1400
 _MOST_CELLS = 64
@@ -30,10 +31,10 @@ def search_all(keys: np.ndarray, queries: Points, targets: Points, most_copies: 
         return
     sample = targets.rows[needed[:: len(needed) // (count * cells.SAMPLE_PER_CELL)]]
     centroids = cells.train(sample, count, seed=0, rounds=3)
-    cell_of = cells.closest(targets.rows, centroids)[needed, 0]
+    cell_of = cells.closest(targets.rows, centroids)[needed]
     sizes = np.bincount(cell_of, minlength=len(centroids))
     tiles = pack(targets.take(needed[np.argsort(cell_of, kind="stable")]), sizes)
-    home = cells.closest(queries.rows, centroids)[:, 0]
+    home = cells.closest(queries.rows, centroids)
     for at_home in (True, False):
         for cell in range(len(centroids)):
             picked = np.flatnonzero((home == cell) == at_home)
@@ -50,9 +51,8 @@ def search_visits(
     picked = visitors[np.argsort(turn, kind="stable")].astype(np.int64)
     starts = offsets(np.bincount(turn, minlength=2 * count))
     for i in np.flatnonzero(np.diff(starts)):
-        scan(
-            tiles, i % count, queries.rows, picked[starts[i] : starts[i + 1]], queries.owners, keys
-        )
+        asking = picked[starts[i] : starts[i + 1]]
+        scan(tiles, i % count, queries.rows, asking, queries.owners, keys)
 
 
 def pairs_within(

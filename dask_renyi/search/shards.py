@@ -1,4 +1,4 @@
-"""Cutting a set's cells into shards that fit a worker, and choosing how many cells to probe."""
+"""Cutting a set's cells into shards that fit a worker."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,8 +7,6 @@ import numpy as np
 
 from dask_renyi.hashing import mix
 from dask_renyi.search.tiles import offsets
-
-RECALL = 0.95
 
 
 class Shards(NamedTuple):
@@ -25,13 +23,13 @@ class Shards(NamedTuple):
         parts = np.diff(self.cell_pieces).astype(np.uint64)[cell]
         return self.cell_pieces[cell] + (mix(ids, 0) % parts).astype(np.int64)
 
-    def visits(self, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each (query, piece) that a table of probed cells asks for, in the table's order."""
-        parts = np.diff(self.cell_pieces)[probes.ravel()]
-        pieces = np.repeat(self.cell_pieces[probes.ravel()] - offsets(parts)[:-1], parts)
+    def visits(self, counts: np.ndarray, probed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each (query, piece), in order, for queries that probe so many of these cells in turn."""
+        parts = np.diff(self.cell_pieces)[probed]
+        pieces = np.repeat(self.cell_pieces[probed] - offsets(parts)[:-1], parts)
         pieces += np.arange(len(pieces))
-        counts = parts.reshape(probes.shape).sum(1)
-        return np.repeat(np.arange(len(probes), dtype=np.int32), counts), pieces.astype(np.int32)
+        queries = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        return np.repeat(queries, parts), pieces.astype(np.int32)
 
     def split(self, who: np.ndarray, pieces: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each shard in turn, who goes there, and to which piece, counted from its first."""
@@ -56,22 +54,3 @@ def cut(cell_sizes: np.ndarray, most_rows: int) -> Shards:
             held = 0
         held += size
     return Shards(offsets(parts), np.array([*starts, len(sizes)]))
-
-
-def probes_needed(
-    ranks: np.ndarray, weights: np.ndarray, cell_sizes: np.ndarray, least_rows: int
-) -> int:
-    """The fewest probes that reach RECALL with two standard errors to spare.
-
-    ranks[q, j] is the place, among trial query q's nearest cells, of the cell that holds its j-th
-    true neighbor. The search within probed cells is exact, so this alone decides the recall. It
-    must hold for distinct rows, and also with each counted as often as it is repeated.
-    """
-    # Even the smallest cells must be able to fill a row of the table.
-    least = int(np.searchsorted(np.cumsum(np.sort(cell_sizes)), least_rows)) + 1
-    for probes in range(least, len(cell_sizes)):
-        found = (ranks < probes).mean(1)
-        worst = min(found.mean(), np.average(found, weights=weights))
-        if worst - 2 * found.std() / len(found) ** 0.5 >= RECALL:
-            return probes
-    return len(cell_sizes)

@@ -5,7 +5,7 @@ LLVM IR. Only the speed depends on the processor, since every survivor is measur
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ class Instructions:
     queries: int  # The tile holds queries x vectors registers.
     vectors: int
     levels: int = 127  # Codes lie in +-levels.
-    words: int = 1  # That one step of the loop takes.
+    segment: int | None = None  # Words that are added up in 16 bits, if 32 are not as quick.
     code: type = np.int8
 
 
@@ -39,8 +39,8 @@ def _choose() -> Instructions:
         return Instructions("avx512-vnni", 16, 6, 4)
     if "+avxvnni" in features:
         return Instructions("avx-vnni", 8, 6, 2)
-    if "+avx2" in features:  # With so few levels, the products of four words fit in 16 bits.
-        return Instructions("avx2", 8, 8, 1, levels=45, words=4)
+    if "+avx2" in features:  # With more levels, a pair of products could saturate.
+        return Instructions("avx2", 8, 6, 2, levels=90, segment=48)
     return Instructions("portable", 4, 4, 2, code=np.float32)
 
 
@@ -50,10 +50,14 @@ CODES_PER_WORD = 4 // np.dtype(CODE).itemsize
 QUERIES, TARGETS = INSTRUCTIONS.queries, INSTRUCTIONS.lanes * INSTRUCTIONS.vectors
 QUERY_OFFSET = LEVELS if CODE is np.int8 else 0  # x86 multiplies unsigned bytes by signed ones.
 
+SHORT_SUMS = INSTRUCTIONS.segment is not None
+SEGMENT = INSTRUCTIONS.segment or 2**24
+MASK_BITS = 64
+MOST_TILE_ROWS = 2048
+
 # What is kept beside each row's codes. SQUARE is the squared norm; for a query, the most that
-# the rest of the bound may be. CODE_SUM undoes the queries' offset, and is stored as int32.
-STEP, NORM, ERROR, SQUARE, CODE_SUM = range(5)
-TERMS = 5
+# the rest of the bound may be. From CODE_SUMS on, a word for each segment undoes QUERY_OFFSET.
+STEP, NORM, ERROR, SQUARE, CODE_SUMS = range(5)
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -65,25 +69,25 @@ def _multiply_add(builder: Any, a: Any, b: Any, total: Any) -> Any:
     return _call(builder, f"llvm.fmuladd.v{a.type.count}f32", a.type, a, b, total)
 
 
-def _accumulate(builder: Any, total: Any, queries: list[Any], targets: list[Any]) -> Any:
-    """Add to each lane the dot product of the codes in that lane of one step's words."""
+def _accumulate(builder: Any, total: Any, query: Any, target: Any) -> Any:
+    """Add to each lane the dot product of the codes in that lane."""
     if INSTRUCTIONS.name == "portable":
-        return _multiply_add(builder, queries[0], targets[0], total)
+        return _multiply_add(builder, query, target, total)
     lanes = INSTRUCTIONS.lanes
-    pairs = [
-        [builder.bitcast(word, ir.VectorType(I8, 4 * lanes)) for word in pair]
-        for pair in zip(queries, targets, strict=True)
-    ]
-    if INSTRUCTIONS.name != "avx2":
-        return _call(
-            builder, f"llvm.x86.avx512.vpdpbusd.{32 * lanes}", total.type, total, *pairs[0]
-        )
-    shorts = ir.VectorType(I16, 2 * lanes)
-    sums = reduce(
-        builder.add, [_call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, *pair) for pair in pairs]
-    )
-    ones = ir.Constant(shorts, [1] * 2 * lanes)
-    return builder.add(total, _call(builder, "llvm.x86.avx2.pmadd.wd", total.type, sums, ones))
+    pair = [builder.bitcast(word, ir.VectorType(I8, 4 * lanes)) for word in (query, target)]
+    if SHORT_SUMS:
+        return builder.add(total, _call(builder, "llvm.x86.avx2.pmadd.ub.sw", total.type, *pair))
+    return _call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * lanes}", total.type, total, *pair)
+
+
+def _widened(builder: Any, total: Any) -> Any:
+    """A finished segment's sums, as floats."""
+    words = ir.VectorType(I32, INSTRUCTIONS.lanes)
+    if SHORT_SUMS:
+        ones = ir.Constant(total.type, [1] * total.type.count)
+        total = _call(builder, "llvm.x86.avx2.pmadd.wd", words, total, ones)
+    floats = ir.VectorType(F32, INSTRUCTIONS.lanes)
+    return builder.sitofp(total, floats) if total.type == words else total
 
 
 def _splat(builder: Any, value: Any) -> Any:
@@ -111,84 +115,89 @@ class _Memory:
 
 def _products(builder: Any, queries: _Memory, panel: _Memory, terms: _Memory, words: Any) -> Any:
     """Emit the loop over columns, and return each register's finished sum as floats."""
-    kind = F32 if INSTRUCTIONS.name == "portable" else I32
-    columns = range(0, TARGETS, INSTRUCTIONS.lanes)
-    totals = {
-        (row, column): cgutils.alloca_once_value(
-            builder, terms.vector(CODE_SUM * TARGETS + column, kind)
-        )
-        for row in range(QUERIES)
-        for column in columns
-    }
-    with cgutils.for_range_slice(builder, I64(0), words, I64(INSTRUCTIONS.words)) as (first, _):
-        step = [builder.add(first, I64(word)) for word in range(INSTRUCTIONS.words)]
-        starts = [builder.mul(word, I64(TARGETS)) for word in step]
-        targets = [[panel.vector(builder.add(at, I64(c)), kind) for at in starts] for c in columns]
-        for row in range(QUERIES):
-            query = [
-                queries.broadcast(builder.add(builder.mul(words, I64(row)), word), kind)
-                for word in step
-            ]
-            for column, target in zip(columns, targets, strict=True):
-                total = totals[row, column]
-                builder.store(_accumulate(builder, builder.load(total), query, target), total)
-    floats = ir.VectorType(F32, INSTRUCTIONS.lanes)
-    sums = {place: builder.load(total) for place, total in totals.items()}
-    return sums if kind is F32 else {place: builder.sitofp(x, floats) for place, x in sums.items()}
+    kind, lanes = F32 if INSTRUCTIONS.name == "portable" else I32, INSTRUCTIONS.lanes
+    running = ir.VectorType(I16, 2 * lanes) if SHORT_SUMS else ir.VectorType(kind, lanes)
+    columns = range(0, TARGETS, lanes)
+    places = list(product(range(QUERIES), columns))
+    zeros = ir.Constant(ir.VectorType(F32, lanes), None)
+    sums = {place: cgutils.alloca_once_value(builder, zeros) for place in places}
+    totals = {place: cgutils.alloca_once(builder, running) for place in places}
+    with cgutils.for_range_slice(builder, I64(0), words, I64(SEGMENT)) as (first, segment):
+        start = builder.mul(builder.add(segment, I64(CODE_SUMS)), I64(TARGETS))
+        for (_, column), total in totals.items():
+            code_sum = terms.vector(builder.add(start, I64(column)), kind)
+            builder.store(builder.bitcast(code_sum, running), total)
+        stop = _call(builder, "llvm.smin.i64", I64, builder.add(first, I64(SEGMENT)), words)
+        with cgutils.for_range_slice(builder, first, stop, I64(1)) as (word, _):
+            at = builder.mul(word, I64(TARGETS))
+            targets = [panel.vector(builder.add(at, I64(column)), kind) for column in columns]
+            for row in range(QUERIES):
+                query = queries.broadcast(builder.add(builder.mul(words, I64(row)), word), kind)
+                for column, target in zip(columns, targets, strict=True):
+                    total = totals[row, column]
+                    builder.store(_accumulate(builder, builder.load(total), query, target), total)
+        for place in places:
+            part = _widened(builder, builder.load(totals[place]))
+            builder.store(builder.fadd(builder.load(sums[place]), part), sums[place])
+    return {place: builder.load(its) for place, its in sums.items()}
 
 
 def _mask_within(builder: Any, bounds: list[Any], limit: Any) -> Any:
-    mask = I64(0)
+    kind = ir.IntType(len(bounds) * INSTRUCTIONS.lanes)
+    mask = kind(0)
     for place, bound in enumerate(bounds):
         close = builder.fcmp_ordered("<=", bound, limit)
-        close = builder.zext(builder.bitcast(close, ir.IntType(INSTRUCTIONS.lanes)), I64)
-        mask = builder.or_(mask, builder.shl(close, I64(place * INSTRUCTIONS.lanes)))
+        close = builder.zext(builder.bitcast(close, ir.IntType(INSTRUCTIONS.lanes)), kind)
+        mask = builder.or_(mask, builder.shl(close, kind(place * INSTRUCTIONS.lanes)))
     return mask
 
 
 @intrinsic
 def bound_panel(
-    _: Any, codes: Any, terms: Any, panel: Any, panel_terms: Any, bounds: Any, masks: Any
+    _: Any, codes: Any, terms: Any, panel: Any, panel_terms: Any, bounds: Any, masks: Any, at: Any
 ) -> Any:
-    """Bound |y|^2 - 2 q.y from below, for QUERIES queries q and a panel of TARGETS targets y.
+    """Bound |y|^2 - 2 q.y from below, for QUERIES queries q and a tile's panel `at` of targets y.
 
     With q' and y' the rounded rows, q.y <= q'.y' + |q - q'| |y| + |q'| |y - y'|. The queries'
-    STEP, NORM and ERROR come multiplied by -2. Each query's mask gets a bit for every target
-    whose bound is within its SQUARE.
+    STEP, NORM and ERROR come multiplied by -2. Each query has MOST_TILE_ROWS bounds and as many
+    bits of masks, which are set where the bound is within its SQUARE.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = [
             context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
+            for kind, value in zip(signature.args[:-1], arguments, strict=False)
         ]
         queries, ours, targets, theirs, out, bits = (_Memory(builder, a.data) for a in arrays)
         words = builder.udiv(builder.extract_value(arrays[0].shape, 1), I64(CODES_PER_WORD))
         products = _products(builder, queries, targets, theirs, words)
         for row in range(QUERIES):
-            query = [ours.broadcast(row * TERMS + term, F32) for term in range(CODE_SUM)]
+            query = [ours.broadcast(row * CODE_SUMS + term, F32) for term in range(CODE_SUMS)]
+            place = builder.add(arguments[-1], I64(row * MOST_TILE_ROWS // TARGETS))
             found = []
             for column in range(0, TARGETS, INSTRUCTIONS.lanes):
-                target = [theirs.vector(term * TARGETS + column, F32) for term in range(CODE_SUM)]
-                product = builder.fmul(products[row, column], target[STEP])
+                target = [theirs.vector(term * TARGETS + column, F32) for term in range(CODE_SUMS)]
+                scaled = builder.fmul(products[row, column], target[STEP])
                 bound = _multiply_add(builder, query[ERROR], target[NORM], target[SQUARE])
                 bound = _multiply_add(builder, query[NORM], target[ERROR], bound)
-                found.append(_multiply_add(builder, query[STEP], product, bound))
-                builder.store(found[-1], out.at(row * TARGETS + column, bound.type), align=4)
-            builder.store(_mask_within(builder, found, query[SQUARE]), bits.at(2 * row, I64))
+                found.append(_multiply_add(builder, query[STEP], scaled, bound))
+                word = builder.add(builder.mul(place, I64(TARGETS)), I64(column))
+                builder.store(found[-1], out.at(word, bound.type), align=4)
+            mask = _mask_within(builder, found, query[SQUARE])
+            builder.store(mask, builder.gep(bits.at(0, mask.type), [place]))
         return context.get_dummy_value()
 
-    return types.void(codes, terms, panel, panel_terms, bounds, masks), emit
+    return types.void(codes, terms, panel, panel_terms, bounds, masks, types.int64), emit
 
 
 @intrinsic
 def within(_: Any, bounds: Any, start: Any, limit: Any) -> Any:
-    """A bit for each of the TARGETS bounds from a flat position on that is at most limit."""
+    """A bit for each of MASK_BITS bounds from a flat position on that is at most limit."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
         memory = _Memory(builder, builder.gep(array.data, [arguments[1]]))
-        found = [memory.vector(column, F32) for column in range(0, TARGETS, INSTRUCTIONS.lanes)]
+        found = [memory.vector(column, F32) for column in range(0, MASK_BITS, INSTRUCTIONS.lanes)]
         return _mask_within(builder, found, _splat(builder, arguments[2]))
 
     return types.int64(bounds, types.int64, types.float32), emit

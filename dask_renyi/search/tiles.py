@@ -7,27 +7,34 @@ tight the cluster or far the origin.
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint32
 
 from dask_renyi.compiled import compiled, inlined
 from dask_renyi.search.simd import (
     CODE,
-    CODE_SUM,
+    CODE_SUMS,
     CODES_PER_WORD,
     ERROR,
-    INSTRUCTIONS,
     LEVELS,
+    MOST_TILE_ROWS,
     NORM,
     QUERY_OFFSET,
+    SEGMENT,
+    SHORT_SUMS,
     SQUARE,
     STEP,
     TARGETS,
-    TERMS,
     bits_float,
     float_bits,
 )
 
 _TILE_BYTES = 512 * 2**10  # A tile's codes stay in the second-level cache.
-MOST_TILE_ROWS = 2048
+_SEGMENT_CODES = SEGMENT * CODES_PER_WORD
+# A 16-bit sum may wrap on its way, but ends right if both rows' codes there have a norm of at most
+# sqrt(2^15). This leaves room for their rounding.
+_SHORT_NORM = 180 - 0.5 * (_SEGMENT_CODES / 2) ** 0.5
+# Which of its two 16-bit sums each code of a word goes to.
+_HALVES = np.resize(np.float32([1, 1, -1, -1]), _SEGMENT_CODES if SHORT_SUMS else 4)
 
 
 class Points(NamedTuple):
@@ -59,7 +66,7 @@ def offsets(counts: np.ndarray) -> np.ndarray:
 def pack(points: Points, cell_sizes: np.ndarray) -> Tiles:
     """Pack rows that are sorted by cell."""
     rows = points.rows
-    words = -(-rows.shape[1] // (CODES_PER_WORD * INSTRUCTIONS.words)) * INSTRUCTIONS.words
+    words = -(-rows.shape[1] // CODES_PER_WORD)
     most = int(np.clip(_TILE_BYTES // (4 * words) // 64 * 64, 256, MOST_TILE_ROWS))
     tile_counts = -(-cell_sizes // most)
     cell_tiles = offsets(tile_counts)
@@ -75,7 +82,7 @@ def pack(points: Points, cell_sizes: np.ndarray) -> Tiles:
         np.empty((len(sizes), rows.shape[1]), rows.dtype),
         np.zeros(len(sizes), np.float32),
         _aligned_zeros((panels[-1], words, TARGETS)),
-        _aligned_zeros((panels[-1], TERMS, TARGETS)).view(np.float32),
+        _aligned_zeros((panels[-1], CODE_SUMS - (-words // SEGMENT), TARGETS)).view(np.float32),
     )
     tiles.terms[:, SQUARE] = np.inf
     _fill(tiles)
@@ -98,27 +105,43 @@ def slack(width: int) -> np.float32:
 
 @inlined
 def subtract(rows: np.ndarray, row: int, center: np.ndarray, out: np.ndarray) -> tuple:
-    """Write a row's offset from center, and return its squared norm and largest magnitude."""
-    square, peak = np.float32(0), np.int32(0)
-    for j in range(len(out)):
-        value = np.float32(rows[row, j] - center[j])
-        out[j] = value
-        square += value * value
-        peak = max(peak, np.int32(float_bits(abs(value))))
-    return square, bits_float(peak)
+    """Write a row's offset from center. Return its squared norm, and the least step for codes."""
+    square, peak, most = np.float32(0), np.int32(0), np.float32(0)
+    for start in range(0, len(out), _SEGMENT_CODES):
+        both, excess = np.float32(0), np.float32(0)
+        for j in range(uint32(start), uint32(min(start + _SEGMENT_CODES, len(out)))):
+            value = np.float32(rows[row, j] - center[j])
+            out[j] = value
+            both += value * value
+            excess += value * value * _HALVES[j - uint32(start)] if SHORT_SUMS else np.float32(0)
+            peak = max(peak, np.int32(float_bits(abs(value))))
+        square, most = square + both, max(most, both + abs(excess))
+    step = max(bits_float(peak) / np.float32(LEVELS), np.float32(1e-30))
+    return square, max(step, np.float32((most / 2) ** 0.5 / _SHORT_NORM)) if SHORT_SUMS else step
 
 
 @inlined
-def encode(values: np.ndarray, peak: float, offset: int, codes: np.ndarray, slot: int) -> tuple:
-    """Round values into codes[slot], and return the step and the norm of the error."""
-    step = max(peak / np.float32(LEVELS), np.float32(1e-30))
-    inverse, error = np.float32(1) / step, np.float32(0)
+def encode(values: np.ndarray, step: float, offset: int, codes: np.ndarray, slot: int) -> float:
+    """Round values into codes[slot], and return the norm of the error."""
+    inverse = min(np.float32(1) / step, np.float32(1e30))  # Or LLVM would divide each value.
+    error = np.float32(0)
     for j in range(len(values)):
         code = np.rint(values[j] * inverse)
         codes[slot, j] = np.int32(code) + np.int32(offset)
         left = values[j] - code * step
         error += left * left
-    return step, np.sqrt(error)
+    return np.sqrt(error)
+
+
+@inlined
+def _code_sum(codes: np.ndarray, start: int) -> int:
+    """What a segment's sums start from, so that the queries' offset cancels."""
+    both, excess = np.int32(0), np.int32(0)
+    for j in range(uint32(start), uint32(min(start + _SEGMENT_CODES, codes.shape[1]))):
+        both += np.int32(codes[0, j])
+        excess += np.int32(codes[0, j] * _HALVES[j - uint32(start)] if SHORT_SUMS else 0)
+    low, high = -QUERY_OFFSET * (both + excess) // 2, -QUERY_OFFSET * (both - excess) // 2
+    return high << 16 | low & 0xFFFF if SHORT_SUMS else -QUERY_OFFSET * both
 
 
 @compiled
@@ -138,11 +161,10 @@ def _fill(tiles: Tiles) -> None:
         for row in range(start, stop):
             panel, lane = divmod(row - start, TARGETS)
             panel += tiles.tile_panels[tile]
-            square, peak = subtract(rows, row, center, values)
-            step, error = encode(values, peak, 0, codes, 0)
-            code_sum = 0
-            for j in range(width):
-                code_sum += int(codes[0, j])
+            square, step = subtract(rows, row, center, values)
+            error = encode(values, step, 0, codes, 0)
+            for segment, first in enumerate(range(0, width, _SEGMENT_CODES)):
+                sums[panel, CODE_SUMS + segment, lane] = _code_sum(codes, first)
             for word in range(words.shape[1]):
                 tiles.codes[panel, word, lane] = words[0, word]
             norm = np.sqrt(square) * (1 + slack(width))
@@ -150,5 +172,4 @@ def _fill(tiles: Tiles) -> None:
             tiles.terms[panel, NORM, lane] = norm
             tiles.terms[panel, ERROR, lane] = error + slack(width) * norm
             tiles.terms[panel, SQUARE, lane] = square * (1 - slack(width))
-            sums[panel, CODE_SUM, lane] = -QUERY_OFFSET * code_sum
             tiles.radii[tile] = max(tiles.radii[tile], norm)
