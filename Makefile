@@ -9,7 +9,7 @@ demo: $(VENV)/.with-demo
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/.with-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .

@@ -30,9 +30,8 @@ class Sampler:
         rows = np.empty((count, self.base.shape[1]), "f4")
         for start in range(0, count, 2048):
             size = min(2048, count - start)
-            around = self.base[
-                self.near[rng.choice(len(self.base) if among is None else among, size)]
-            ]
+            picked = rng.choice(len(self.base) if among is None else among, size)
+            around = self.base[self.near[picked]]
             middle = around.mean(1, keepdims=True)
             weights = rng.standard_normal((size, 1, around.shape[1]), "f4") / around.shape[1] ** 0.5
             rows[start : start + size] = (middle + weights @ (around - middle))[:, 0]

@@ -54,9 +54,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
 
     def thin(values):
-        return values[
-            np.unique(np.linspace(0, len(values) - 1, options.points).round().astype(int))
-        ]
+        places = np.linspace(0, len(values) - 1, options.points).round().astype(int)
+        return values[np.unique(places)]
 
     sweeps = [(i, v, setup.grid(v, thin)) for i, setup in enumerate(SETUPS) for v in setup.variants]
     points = [(i, v, x) for i, v, grid in sweeps for x in grid for _ in range(options.repeats)]

@@ -125,10 +125,8 @@ def against_faiss(inputs):
             with tempfile.TemporaryDirectory() as folder:
                 ours, found = timed(dask_renyi.neighbors, *stored(sets), f"{folder}/r", **options)
             theirs = (flat_seconds if search == "exact" else tuned_seconds)(sets)
-            recall, rate = (
-                min(its["recall"] for its in found.search.values()),
-                len(pool) ** 2 * pool.shape[1] / ours,
-            )
+            recall = min(its["recall"] for its in found.search.values())
+            rate = len(pool) ** 2 * pool.shape[1] / ours
             shares = (
                 f"{rate / float_peak:.0%} / {rate / peak / cores:.0%}" if search == "exact" else ""
             )

@@ -24,14 +24,10 @@ TOKENS, PROMPT, BATCH = 16, 1, 100
 
 torch.set_grad_enabled(False)
 torch.manual_seed(0)
-words, writer = (
-    AutoTokenizer.from_pretrained(options.model),
-    AutoModelForCausalLM.from_pretrained(options.model),
-)
-pieces, encoder = (
-    AutoTokenizer.from_pretrained(options.encoder),
-    AutoModel.from_pretrained(options.encoder),
-)
+words = AutoTokenizer.from_pretrained(options.model)
+writer = AutoModelForCausalLM.from_pretrained(options.model)
+pieces = AutoTokenizer.from_pretrained(options.encoder)
+encoder = AutoModel.from_pretrained(options.encoder)
 
 
 def embed(passages):

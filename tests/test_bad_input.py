@@ -59,9 +59,8 @@ CASES = {
 
 @pytest.mark.parametrize("message", CASES)
 def test_refused(message, tmp_path):
-    arguments = {"real": REAL, "generated": GENERATED, "out": tmp_path / "out.zarr"} | CASES[
-        message
-    ]
+    arguments = {"real": REAL, "generated": GENERATED, "out": tmp_path / "out.zarr"}
+    arguments |= CASES[message]
     with pytest.raises(ValueError, match=message) as error:
         evaluate(**arguments)
     assert isinstance(error.value, InputError)

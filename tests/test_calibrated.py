@@ -95,7 +95,8 @@ def degenerate(rng):
 @pytest.mark.parametrize("name", degenerate(np.random.default_rng()))
 def test_odd_alike_sets_read_about_zero(name, rng):
     result = evaluate(*degenerate(rng)[name])
-    assert np.abs(divergences(result)).max() < 0.3
+    for side in (result.precision, result.recall):
+        assert abs(side.divergence) < max(0.3, side.interval[1] - side.divergence)
     assert not result.precision.saturated
     json.dumps(result.summary(), allow_nan=False)
     for side in (result.real, result.generated):

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numba.core.codegen import get_host_cpu_features
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from dask_renyi.search import cells, nearest, shards
+from dask_renyi.search import cells, nearest, probing, shards
 from dask_renyi.search.resident import pairs_within, search_all
 from dask_renyi.search.tiles import Points
 
@@ -20,27 +21,29 @@ def points(rows, first_owner=0):
     return Points(rows, np.arange(len(rows)), first_owner + np.arange(len(rows)))
 
 
-def awkward(rng, rows, width, kind):
+def awkward(rng, rows, width):
     values = rng.standard_normal((rows, width))
-    return {
+    kinds = {
         "normal": values,
         "offset": values + 1e4,
         "one large column": values * np.r_[1e3, np.ones(width - 1)],
         "heavy tails": rng.standard_cauchy((rows, width)),
         "tight clusters": 1e-3 * values + 10 * rng.integers(2, size=(rows, 1)),
-        "signs": np.sign(values),  # The largest codes, where 16-bit sums would saturate.
-    }[kind].astype("f4")
+        "signs": np.sign(values),  # The largest codes, where 16-bit sums would overflow.
+        "two patterns": np.sign(values[:, :1]) * (np.arange(width) % 4 < 2) + 0.01 * values,
+    }
+    return {kind: its.astype("f4") for kind, its in kinds.items()}
 
 
-KINDS = ("normal", "offset", "one large column", "heavy tails", "tight clusters", "signs")
+KINDS = list(awkward(np.random.default_rng(), 1, 1))
 
 
 @given(
-    seeds, st.integers(1, 30), st.integers(20, 2500), st.integers(1, 300), st.sampled_from(KINDS)
+    seeds, st.integers(1, 30), st.integers(20, 2500), st.integers(1, 500), st.sampled_from(KINDS)
 )
 def test_scan_equals_brute_force(seed, count, rows, width, kind):
     rng, k = np.random.default_rng(seed), 1 + seed % 20
-    queries, targets = (awkward(rng, n, width, kind) for n in (count, rows))
+    queries, targets = (awkward(rng, n, width)[kind] for n in (count, rows))
     keys = nearest.empty(count, k)
     search_all(keys, points(queries, rows), points(targets), k + 1)
     truth = np.sort(cdist(queries.astype(float), targets.astype(float)))[:, :k]
@@ -50,7 +53,7 @@ def test_scan_equals_brute_force(seed, count, rows, width, kind):
 @given(seeds, st.integers(1, 100), st.sampled_from(KINDS))
 def test_no_close_pair_is_missed(seed, width, kind):
     rng = np.random.default_rng(seed)
-    queries, targets = awkward(rng, 40, width, kind), awkward(rng, 300, width, kind)
+    queries, targets = (awkward(rng, n, width)[kind] for n in (40, 300))
     truth = cdist(queries.astype(float), targets.astype(float))
     ours, theirs = np.quantile(truth, 0.05, axis=1), np.quantile(truth, 0.1, axis=0)
     listed = np.zeros(truth.shape, bool)
@@ -103,3 +106,16 @@ def test_shards_fit_and_every_target_is_visited(sizes, most):
     assert max(held) <= most + 5 * most**0.5
     visitors, visited = cut.visits(np.ones(len(sizes), int), np.arange(len(sizes)))
     assert set(zip(cell, pieces, strict=True)) <= set(zip(visitors, visited, strict=True))
+
+
+def test_queries_between_cells_probe_more_than_those_within_one(rng):
+    targets, queries = rng.random((20_000, 3), "f4"), rng.random((2000, 3), "f4")
+    centroids = cells.train(targets, 100, seed=0)
+    homes = cells.closest(targets, centroids)[KDTree(targets).query(queries, 16)[1]]
+    found, remoteness = probing.candidates(queries, centroids, len(centroids))
+    ranks = np.take_along_axis(np.argsort(found), homes, axis=1)
+    rule = probing.choose(ranks[:1000], remoteness[:1000], np.ones(1000), least=1)
+    counts, _ = rule.probes(queries[1000:], centroids)
+    recall = (ranks[1000:] < counts[:, None]).mean()
+    assert recall > 0.945
+    assert recall > (ranks[1000:] < np.ceil(counts.mean())).mean()

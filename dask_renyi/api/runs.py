@@ -156,9 +156,8 @@ def evaluate(
     stages = partial(
         analyze, estimate=estimate, threshold=threshold, notes=request.notes, baselines=chosen
     )
-    return Result(
-        execute(replace(request, settings=settings, least_rows=LEAST_ROWS, analyze=stages))
-    )
+    request = replace(request, settings=settings, least_rows=LEAST_ROWS, analyze=stages)
+    return Result(execute(request))
 
 
 def neighbors(
@@ -188,9 +187,8 @@ def baseline_metrics(
     out = options.pop("out", None)
     request = _request(real, generated, out, n_neighbors=_table_width(1, chosen), **options)
     stages = partial(compute_baselines, chosen=chosen)
-    return execute(replace(request, settings={"baselines": chosen}, analyze=stages)).record[
-        "summary"
-    ]
+    stored = execute(replace(request, settings={"baselines": chosen}, analyze=stages))
+    return stored.record["summary"]
 
 
 def plan(real: Any, generated: Any, **options: Any) -> dict[str, Any]:

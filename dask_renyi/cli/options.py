@@ -23,13 +23,10 @@ def together(*decorators: Decorator) -> Decorator:
 def _by_side(
     _: click.Context, __: click.Parameter, values: tuple[str, ...]
 ) -> dict[str, str] | None:
-    parts = [value.partition("=") for value in values]
-    named = {
-        (side if side in settings.SIDES else settings.GENERATED): (
-            rest if side in settings.SIDES else whole
-        )
-        for (side, _, rest), whole in zip(parts, values, strict=True)
-    }
+    named = {}
+    for value in values:
+        side, _equals, file = value.partition("=")
+        named |= {side: file} if side in settings.SIDES else {settings.GENERATED: value}
     return named or None
 
 

@@ -56,18 +56,14 @@ def _from_table(job: Job, side: str, block: int, twins: Twins, scale: fitting.Sc
 
 def _measure_span(job: Job, side: str, span: range, k: int) -> Arrays:
     space, scale = Space(**job.load("models/space")), fitting.Scale(**job.load("models/scale"))
-    directions, shape = (
-        Directions(**job.load("models/directions")),
-        cues.RealShape(**job.load("models/shape")),
-    )
+    directions = Directions(**job.load("models/directions"))
+    shape = cues.RealShape(**job.load("models/shape"))
     modes = {name: Modes(**job.load(f"models/{name}")) for name in _mode_names(job)}
     regions, shared = job.load("models/regions")["centroids"], []
     sums: Arrays = {}
     for block in span:
-        rows, twins = (
-            job.sets[side].block(block),
-            Twins(table.neighborhood(job, side, block), float(scale.dimension)),
-        )
+        rows = job.sets[side].block(block)
+        twins = Twins(table.neighborhood(job, side, block), float(scale.dimension))
         found, coordinates = _from_table(job, side, block, twins, scale), space.project(rows)
         folds, fitted = found["folds"], found["is_fitted"]
         sighted, blind = local_features(twins, int(scale.depth), k)

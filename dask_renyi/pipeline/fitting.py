@@ -109,10 +109,8 @@ def _fit_modes(job: Job, count: int, clusterings: int) -> Arrays:
 
 
 def _fit_directions(job: Job) -> Arrays:
-    sample, coordinates = (
-        job.load("models/sample"),
-        (job.scratch / "models/coordinates").load_rows(),
-    )
+    sample = job.load("models/sample")
+    coordinates = (job.scratch / "models/coordinates").load_rows()
     return Directions.fit(coordinates, sample["labels"], sample["folds"])._asdict()
 
 

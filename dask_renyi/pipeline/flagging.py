@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _EXAMPLES = 3
 _MOST_CLASSES = 1000
 _SPAN_ROWS = 2**18  # A multiple of every chunk size.
+_READ = {"p_value", "realism", "region", "label", "id", "is_copy", "is_repeat", "is_crowded"}
 _COUNTED = {
     GENERATED: {"outliers": "is_outlier", "copies": "is_copy", "repeats": "is_repeat"},
     REAL: {"missed": "is_missed", "reference_outliers": "is_outlier"},
@@ -41,19 +42,8 @@ def _flag(store: Store, side: str, rows: slice, rule: str, cut: float) -> dict[s
     import pandas as pd
 
     present = (store.location / side).names()
-    wanted = {
-        "p_value",
-        "realism",
-        "region",
-        "label",
-        "id",
-        "is_outlier",
-        "is_copy",
-        "is_repeat",
-        "is_crowded",
-    }
-    unset = {"is_outlier"} if side == GENERATED else set()
-    table = {name: store.read(f"{side}/{name}", rows) for name in (wanted & present) - unset}
+    wanted = _READ | ({"is_outlier"} if side == REAL else set())
+    table = {name: store.read(f"{side}/{name}", rows) for name in wanted & present}
     flagged = table[rule] <= cut if rule == "p_value" else table[rule] < cut
     flag = "is_outlier" if side == GENERATED else "is_missed"
     table[flag] = flagged

@@ -18,7 +18,7 @@ from dask_renyi.search.probing import Probing
 from dask_renyi.settings import SIDES
 
 # One core's rough speeds, and what real embeddings have needed: see docs/benchmarks.md.
-_PRODUCTS_PER_SECOND = {"avx512-vnni": 3e11, "avx-vnni": 1.5e11, "avx2": 1.3e11, "portable": 2e10}
+_PRODUCTS_PER_SECOND = {"avx512-vnni": 3e11, "avx-vnni": 1.5e11, "avx2": 1e11, "portable": 2e10}
 _BYTES_PER_SECOND = 1e9
 _ANALYSIS_SECONDS_PER_ROW = 3e-5
 _FITTING_SECONDS = 4
@@ -59,33 +59,15 @@ def _approximate(
     carried = (visits * targets.row_bytes + size) * layout.carries_rows + queries * 8 * _PROBES
     answers = visits * 8 * job.search.n_neighbors
     loads = len(stages.searching) / layout.shard_count * size
-    assigned, searched = (
-        queries * count * targets.width,
-        queries * _PROBES * cell_rows * targets.width,
-    )
+    assigned = queries * count * targets.width
+    searched = queries * _PROBES * cell_rows * targets.width
     surveyed = targets.count * targets.width * (count + 2 * survey.TRIALS)
+    surveyors = len(job.spans(name)) + survey.districts(targets) + 3
+    routed, loaded = queries * targets.row_bytes + carried, loads + visits * targets.row_bytes
     return [
-        _stage(
-            f"survey {name}",
-            len(job.spans(name)) + survey.districts(targets) + 3,
-            size,
-            0,
-            surveyed,
-        ),
-        _stage(
-            f"route to {name}",
-            len(stages.routing),
-            queries * targets.row_bytes + carried,
-            carried,
-            assigned,
-        ),
-        _stage(
-            f"search {name}",
-            len(stages.searching),
-            loads + visits * targets.row_bytes,
-            answers,
-            searched,
-        ),
+        _stage(f"survey {name}", surveyors, size, 0, surveyed),
+        _stage(f"route to {name}", len(stages.routing), routed, carried, assigned),
+        _stage(f"search {name}", len(stages.searching), loaded, answers, searched),
         _stage(f"merge {name}", len(stages.merging), answers),
     ]
 

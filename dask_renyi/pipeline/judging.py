@@ -81,17 +81,19 @@ class Judge:
         }
 
 
+def _distinct(rows: Arrays, members: np.ndarray) -> np.ndarray:
+    """Twins' leaders need not be in the sample, so a set of repeats may have none there."""
+    distinct = members & rows["is_distinct"]
+    return distinct if distinct.any() else members
+
+
 def _fit_judge(job: Job) -> Arrays:
     rows = features.sample(job)
     stack = Stack.unfitted(_inputs(rows)[rows["is_fitted"]], rows["sighted"].shape[1])
     rows = _with_terms(stack, rows)
     fitted = Line.fit(stack, rows, np.ones(len(rows["labels"]), bool))
     score = Line(fitted).score(rows)
-    real, generated = (rows["is_distinct"] & (rows["labels"] == label) for label in (False, True))
-    # Twins' leaders need not be in the sample, so a set of repeats may have no distinct row there.
-    real, generated = (
-        x if x.any() else rows["labels"] == label for x, label in ((real, False), (generated, True))
-    )
+    real, generated = _distinct(rows, ~rows["labels"]), _distinct(rows, rows["labels"])
     expectations = cues.Expectations.fit({name: values[real] for name, values in rows.items()})
     faults, lacks = expectations.cues(rows, score)[real], cues.missed_cues(rows, score)[generated]
     real_tails = Tails.fit(faults, job.sets[REAL].count, [cues.DISTANCE, cues.OFF_SPACE])

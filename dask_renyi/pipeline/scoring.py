@@ -20,9 +20,8 @@ def _estimator(job: Job, settings: Estimate, judge: judging.Judge) -> Estimator:
         mine = rows["labels"] == (side == GENERATED)
         drawn = job.sets[side].sample(min(estimators.KDE_ROWS, fitting.sample_size(job, side)))
         _, here, there = np.intersect1d(drawn["ids"], rows["ids"][mine], return_indices=True)
-        return Space(**job.load("models/space")).rotate(drawn["rows"][here]), rows["folds"][mine][
-            there
-        ]
+        space = Space(**job.load("models/space"))
+        return space.rotate(drawn["rows"][here]), rows["folds"][mine][there]
 
     facts = estimators.Facts(
         {side: job.sets[side].count for side in SIDES},

@@ -16,9 +16,8 @@ from dask_renyi.runtime.source import Source
 from dask_renyi.runtime.staged import Staged
 from dask_renyi.runtime.workers import Threads, Workers
 
-_WIDEST_RANGE = (
-    1e14  # Between the largest value and a typical step: float32 squares must hold both.
-)
+# Between the largest value and a typical step: float32 squares must hold both.
+_WIDEST_RANGE = 1e14
 _MOST_TASKS = 1024
 
 
@@ -44,9 +43,8 @@ def inspect(rows: np.ndarray, start: int, name: str, cosine: bool) -> Findings:
     if cosine and not peaks.all():
         row = start + int(np.argmin(peaks))
         return Findings(f"row {row} of the {name} set is all zeros, so it has no cosine distance")
-    steps = np.abs(np.diff(rows[:: max(1, len(rows) // 64)].astype(float), axis=0)).max(
-        1, initial=0
-    )
+    few = rows[:: max(1, len(rows) // 64)].astype(float)
+    steps = np.abs(np.diff(few, axis=0)).max(1, initial=0)
     filled = np.flatnonzero(peaks)
     return Findings(
         digest=digest(row_hashes(rows), start),
@@ -104,16 +102,10 @@ def _copy(source: Source, staged: Staged, workers: Workers, cosine: bool) -> lis
         ]
         done = dask.compute(*calls, **workers.dask_options)
     else:
-        tasks = [
-            (
-                _stage,
-                source.reader(*staged.rows_of(span).indices(staged.count)[:2]),
-                staged,
-                span,
-                cosine,
-            )
-            for span in spans(source, staged, workers.task_bytes)
-        ]
+        tasks = []
+        for span in spans(source, staged, workers.task_bytes):
+            rows = staged.rows_of(span)
+            tasks.append((_stage, source.reader(rows.start, rows.stop), staged, span, cosine))
         runner = workers if source.on_workers else Threads(2, 0, workers.progress)
         done = runner.run(f"reading the {staged.name} set", tasks)
     findings = [finding for part in done for finding in part]

@@ -41,10 +41,8 @@ def frame(stored: Stored, side: str, rows: np.ndarray) -> "pd.DataFrame":
     """Every variable of those rows, and the notes of each one's nearest row in the other set."""
     import pandas as pd
 
-    other, declared = (
-        OTHER[side],
-        [*NOTES, *sample_variables(side, None), *train_variables(None), *BASELINE_COLUMNS],
-    )
+    other = OTHER[side]
+    declared = [*NOTES, *sample_variables(side, None), *train_variables(None), *BASELINE_COLUMNS]
     columns = {"row": rows}
     for name in declared:
         if f"{side}/{name}" in stored.arrays:

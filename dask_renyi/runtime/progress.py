@@ -32,8 +32,7 @@ class Progress:
     def _log(self, label: str, done: int, total: int) -> None:
         seconds = time.monotonic() - self._began
         last_label, last_seconds = self._last
-        if seconds - last_seconds > (
-            _SECONDS_BETWEEN_LINES if label == last_label else _QUIET_SECONDS
-        ):
+        pause = _SECONDS_BETWEEN_LINES if label == last_label else _QUIET_SECONDS
+        if seconds - last_seconds > pause:
             print(f"[{seconds:6.0f} s] {label}: {done}/{total}", file=sys.stderr)
             self._last = (label, seconds)

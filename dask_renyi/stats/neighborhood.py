@@ -71,10 +71,8 @@ class Twins:
         self.pooled_distance, self.pooled_labels = near.pooled()
         ratio = chance_ratio(dimension, near.real_distance.shape[1], chance=0.01, most=0.6)
         reach = ratio * self.pooled_distance[:, -1:]
-        self._in_real, self._in_generated = (
-            near.real_distance <= reach,
-            near.generated_distance <= reach,
-        )
+        self._in_real = near.real_distance <= reach
+        self._in_generated = near.generated_distance <= reach
         self.real, self.generated = self._in_real.sum(1), self._in_generated.sum(1)
 
     def leaders(self) -> np.ndarray:
@@ -102,11 +100,9 @@ class Twins:
 
     def resampling_units(self, seed: int) -> np.ndarray:
         """As the folds, but a mass of repeats is spread out, since it is many draws and not one."""
-        mass = (self.real + self.generated >= self.pooled_distance.shape[1]) & (
-            self.near.groups < 0
-        )
+        mass = self.real + self.generated >= self.pooled_distance.shape[1]
         spread = (mix(self.near.ids, seed + 1) % FOLDS).astype(np.uint8)
-        return np.where(mass, spread, self.folds(seed))
+        return np.where(mass & (self.near.groups < 0), spread, self.folds(seed))
 
     def depth(self) -> int:
         """How many neighbors nearly all distinct rows have left, twins aside."""

@@ -26,10 +26,8 @@ def apart(*command):
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     log = tmp_path_factory.mktemp("cluster") / "log"
-    dask, worker = (
-        [sys.executable, "-m", "dask"],
-        ["worker", SCHEDULER, "--nthreads", "1", "--no-dashboard"],
-    )
+    dask = [sys.executable, "-m", "dask"]
+    worker = ["worker", SCHEDULER, "--nthreads", "1", "--no-dashboard"]
     with open(log, "w") as file:
         commands = (["scheduler", "--host", "127.0.0.1"], worker, worker)
         servers = [subprocess.Popen(apart(*dask, *command), stderr=file) for command in commands]
@@ -42,9 +40,8 @@ def cron_command():
     built = subprocess.check_output(["kubectl", "kustomize", ROOT / "deploy/kubernetes/example"])
     documents = {document["kind"]: document for document in yaml.safe_load_all(built)}
     settings = documents["ConfigMap"]["data"] | {"SCHEDULER": SCHEDULER}
-    (container,) = documents["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"][
-        "containers"
-    ]
+    pod = documents["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]
+    (container,) = pod["spec"]["containers"]
     assert container["args"][0] == "dask-renyi"
     return [
         re.sub(r"\$\((\w+)\)", lambda m: settings[m[1]], x) for x in container["args"][1:]

@@ -69,13 +69,11 @@ def open_hdf5(location: Location) -> Contents:
 
     def visit(name: str, node: Any) -> None:
         if isinstance(node, h5py.Dataset) and node.ndim:
-            read = (
-                node.asstr("utf-8") if h5py.check_string_dtype(node.dtype) else node
-            ).__getitem__
+            values = node.asstr("utf-8") if h5py.check_string_dtype(node.dtype) else node
             chunks = node.chunks or (1,)
             size = 2 * math.prod(chunks) * node.dtype.itemsize
             check = partial(_check_written, node, f"{location}#{name}")
-            arrays[name] = Array(node.shape, node.dtype, read, chunks[0], size, check)
+            arrays[name] = Array(node.shape, node.dtype, values.__getitem__, chunks[0], size, check)
 
     file.visititems(visit)
     return Contents(arrays, keep=[file])

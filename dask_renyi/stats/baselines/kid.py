@@ -28,10 +28,8 @@ def kid(data: Data, subsets: int = 100, subset_rows: int = 1000) -> Outcome:
     """A set with fewer rows than a subset is taken whole."""
     if subset_rows < 2:
         raise Undefined("a subset needs two rows")
-    counts, random = (
-        {s: data.count(s) for s in (GENERATED, REAL)},
-        np.random.RandomState(_REFERENCE_SEED),
-    )
+    counts = {s: data.count(s) for s in (GENERATED, REAL)}
+    random = np.random.RandomState(_REFERENCE_SEED)
     picks = [
         # Copied, or each draw would keep a permutation of the whole set alive.
         {

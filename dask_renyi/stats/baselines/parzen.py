@@ -47,9 +47,8 @@ def parzen(data: Data, sigma: float | None = None) -> Outcome:
         if not nearest.any():
             raise Undefined("every real row has an exact copy, so the likelihood has no maximum")
         sigmas = _WIDTHS * np.sqrt(np.mean(nearest**2) / data.width)
-        fits = log_sums(data.draw(REAL, _VALIDATION_ROWS), sigmas).mean(1) - data.width * np.log(
-            sigmas
-        )
+        sums = log_sums(data.draw(REAL, _VALIDATION_ROWS), sigmas)
+        fits = sums.mean(1) - data.width * np.log(sigmas)
         sigma = float(sigmas[fits.argmax()])
     ids = data.draw(REAL, max(256, _MOST_PAIRS // m))
     cheap = data.from_table(REAL, GENERATED, _nearest_log_sum, sigma)

@@ -128,9 +128,8 @@ def corrected(cheap: np.ndarray, ids: np.ndarray, exact: np.ndarray) -> tuple[fl
     """The mean over all rows of a value known exactly only for some, and its standard error."""
     errors = exact - cheap[ids]
     unseen = 1 - len(ids) / len(cheap)
-    return float(cheap.mean(dtype=float) + errors.mean()), float(
-        errors.std() * (unseen / len(ids)) ** 0.5
-    )
+    noise = errors.std() * (unseen / len(ids)) ** 0.5
+    return float(cheap.mean(dtype=float) + errors.mean()), float(noise)
 
 
 def with_error(value: float, error: float) -> Outcome:

@@ -133,15 +133,12 @@ class _Refiner:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The generated share along each column, and each row's flat place in that table."""
         size, models = len(_GRID), along.shape[1]
-        places = ((along + _SPAN) * _PER_UNIT).clip(0, size - 1).astype(np.intp) + size * np.arange(
-            models
-        )
-        slots = np.where(
-            seen, places + size * models * self.labels.astype(np.intp), 2 * size * models
-        )
-        real, generated = np.bincount(slots.ravel(), minlength=2 * size * models + 1)[:-1].reshape(
-            2, models, size
-        )
+        slots = size * models
+        places = ((along + _SPAN) * _PER_UNIT).clip(0, size - 1).astype(np.intp)
+        places += size * np.arange(models)
+        counted = np.where(seen, places + slots * self.labels.astype(np.intp), 2 * slots)
+        counts = np.bincount(counted.ravel(), minlength=2 * slots + 1)[:-1]
+        real, generated = counts.reshape(2, models, size)
         tallies = np.stack([generated, real + generated], axis=1).astype(float)
         curves = np.empty((models, size), np.float32)
         for model, (tally, width) in enumerate(zip(tallies, widths, strict=True)):

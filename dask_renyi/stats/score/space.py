@@ -61,9 +61,8 @@ class Space(NamedTuple):
 
     def polynomial(self, coordinates: np.ndarray) -> np.ndarray:
         """The leading axes and their products, which span any two Gaussians' log ratio there."""
-        leading = (
-            coordinates[:, :_POLYNOMIAL_AXES] / np.sqrt(self.variances[:_POLYNOMIAL_AXES])
-        ).clip(-5, 5)
+        spreads = np.sqrt(self.variances[:_POLYNOMIAL_AXES])
+        leading = (coordinates[:, :_POLYNOMIAL_AXES] / spreads).clip(-5, 5)
         i, j = np.triu_indices(leading.shape[1])
         return np.hstack([leading, 0.5 * leading[:, i] * leading[:, j]])
 

@@ -30,18 +30,15 @@ class Stack(NamedTuple):
     def fitted(self, terms: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> "Stack":
         order = np.argsort(folds, kind="stable")
         terms, ends = terms[order], np.cumsum(np.bincount(folds, minlength=FOLDS))
-        parts = list(
-            zip(np.split(terms, ends[:-1]), np.split(labels[order], ends[:-1]), strict=True)
-        )
+        parts = np.split(terms, ends[:-1]), np.split(labels[order], ends[:-1])
         # An expert that is wrong more often than chance has seen its own row's absence: a leak.
         least = np.where(np.arange(terms.shape[1]) < self.sighted, 0, -np.inf)
         penalty = np.diag([*[_PENALTY] * (terms.shape[1] - 1), 0.1])
         weights = np.zeros(terms.shape[1])
         weights[-1] = prior = np.log((labels.sum() + 0.5) / ((~labels).sum() + 0.5))
         for _ in range(_MOST_STEPS):
-            hessians, targets = map(
-                np.array, zip(*(_newton(*part, weights) for part in parts), strict=True)
-            )
+            steps = [_newton(*part, weights) for part in zip(*parts, strict=True)]
+            hessians, targets = map(np.array, zip(*steps, strict=True))
             before, weights = weights, _solve(hessians.sum(0) + penalty, targets.sum(0), least)
             if np.abs(weights - before).max() < 0.01:
                 break
