@@ -23,7 +23,7 @@ def together(*decorators: Decorator) -> Decorator:
 def _by_side(
     _: click.Context, __: click.Parameter, values: tuple[str, ...]
 ) -> dict[str, str] | None:
-    named = {}
+    named: dict[str, str] = {}
     for value in values:
         side, _equals, file = value.partition("=")
         named |= {side: file} if side in settings.SIDES else {settings.GENERATED: value}

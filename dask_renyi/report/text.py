@@ -74,9 +74,8 @@ def audit(result: Summary, worst: "pd.DataFrame") -> str:
         ("label", result["classes"], ()),
         ("region", result["regions"], ("missed_examples", "outlier_examples")),
     ):
-        if troubled := [
-            g for g in wording.worst_first(groups) if wording.trouble(g) or key == "label"
-        ]:
+        troubled = [g for g in wording.worst_first(groups) if wording.trouble(g) or key == "label"]
+        if troubled:
             lines += ["", f"By {key}", *_records(troubled[:_MOST_GROUPS], (key, *counts, *extra))]
     return "\n".join(lines)
 

@@ -59,9 +59,8 @@ def _require_alike(old: Evaluation, new: Evaluation) -> None:
     def basis(result: Evaluation) -> dict[str, Any]:
         identity = result.stored.record["identity"]
         real = {key: identity["inputs"][REAL].get(key) for key in ("rows", "fingerprint", "groups")}
-        return {name: identity["settings"][name] for name in _SHARED_SETTINGS} | {
-            "the real set's": real
-        }
+        settings = {name: identity["settings"][name] for name in _SHARED_SETTINGS}
+        return settings | {"the real set's": real}
 
     if changes := differences(basis(old), basis(new)):
         raise InputError(f"these results cannot be compared: {'; '.join(changes)}")
@@ -108,14 +107,12 @@ def compare(old: Evaluation, new: Evaluation, min_change: float) -> Comparison:
     ]
     known = np.isfinite(reach).all((0, 1))
     weights = both("region_rows")[1][known]
+    overall = [x[:, known] @ weights / max(weights.sum(), 1) for x in reach]
+    alike_copies = (TRAIN in inputs[0]) == (TRAIN in inputs[1])
     changes = {
         "precision": tested([gaps.at_rank(x, k) for x in both("precision_distance")]),
-        "recall": tested([x[:, known] @ weights / weights.sum() for x in reach])
-        if known.any()
-        else None,
-        "copies": tested(both("copy_rate"))
-        if (TRAIN in inputs[0]) == (TRAIN in inputs[1])
-        else None,
+        "recall": tested(overall) if known.any() else None,
+        "copies": tested(both("copy_rate")) if alike_copies else None,
     }
     regions: list[dict[str, Any]] = []
     for region in np.flatnonzero(known):

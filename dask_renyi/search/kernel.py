@@ -32,10 +32,11 @@ from dask_renyi.search.simd import (
 from dask_renyi.search.tiles import Tiles, encode, slack, subtract
 
 _BISECTIONS = 12
+Single = np.float32
 
 
 @inlined
-def sq_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> np.float32:
+def sq_distance(a: np.ndarray, i: int, b: np.ndarray, j: int) -> Single:
     total = np.float32(0)
     for column in range(a.shape[1]):
         difference = np.float32(a[i, column] - b[j, column])
@@ -50,14 +51,14 @@ def _fetch(rows: np.ndarray, row: int) -> None:
 
 
 @inlined
-def _mask(bounds: np.ndarray, masks: np.ndarray, slot: int, word: int, cut: np.float32) -> int:
+def _mask(bounds: np.ndarray, masks: np.ndarray, slot: int, word: int, cut: Single) -> int:
     return masks[slot, word] & within(bounds, slot * MOST_TILE_ROWS + word * MASK_BITS, cut)
 
 
 @inlined
 def _first_cut(
-    bounds: np.ndarray, masks: np.ndarray, slot: int, words: int, low: float, high: float, k: int
-) -> float:
+    bounds: np.ndarray, masks: np.ndarray, slot: int, words: int, low: Single, high: Single, k: int
+) -> Single:
     """A limit that a little over k bounds meet. Measuring those first rules out most others."""
     for _ in range(_BISECTIONS):
         middle, count = np.float32(0.5) * (low + high), 0

@@ -34,7 +34,7 @@ _SEGMENT_CODES = SEGMENT * CODES_PER_WORD
 # sqrt(2^15). This leaves room for their rounding.
 _SHORT_NORM = 180 - 0.5 * (_SEGMENT_CODES / 2) ** 0.5
 # Which of its two 16-bit sums each code of a word goes to.
-_HALVES = np.resize(np.float32([1, 1, -1, -1]), _SEGMENT_CODES if SHORT_SUMS else 4)
+_HALVES = np.resize(np.array([1, 1, -1, -1], "f4"), _SEGMENT_CODES if SHORT_SUMS else 4)
 
 
 class Points(NamedTuple):
@@ -141,7 +141,7 @@ def _code_sum(codes: np.ndarray, start: int) -> int:
         both += np.int32(codes[0, j])
         excess += np.int32(codes[0, j] * _HALVES[j - uint32(start)] if SHORT_SUMS else 0)
     low, high = -QUERY_OFFSET * (both + excess) // 2, -QUERY_OFFSET * (both - excess) // 2
-    return high << 16 | low & 0xFFFF if SHORT_SUMS else -QUERY_OFFSET * both
+    return int(high << 16 | low & 0xFFFF if SHORT_SUMS else -QUERY_OFFSET * both)
 
 
 @compiled
