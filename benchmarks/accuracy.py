@@ -49,14 +49,10 @@ def draw(family, width, rows, seed):
     rng = np.random.default_rng([seed, width, rows])
     turn, sets = np.linalg.qr(rng.standard_normal((width, width)))[0], []
     for density in FAMILIES[family]:
-        values = (
-            rng.uniform(-2, 2, (rows, width))
-            if family == "uniform"
-            else rng.standard_normal((rows, width))
-        )
-        values[:, 0] = rng.choice(GRID, rows, p=density / density.sum()) + rng.uniform(
-            -5e-5, 5e-5, rows
-        )
+        shape = (rows, width)
+        values = rng.uniform(-2, 2, shape) if family == "uniform" else rng.standard_normal(shape)
+        values[:, 0] = rng.choice(GRID, rows, p=density / density.sum())
+        values[:, 0] += rng.uniform(-5e-5, 5e-5, rows)
         sets.append((values @ turn).astype("f4"))
     return sets
 
@@ -70,49 +66,24 @@ def errors(case):
 def study(cases, axis, values, label, name):
     """Mean error over families, directions and seeds, along one axis of the cases."""
     found = on_every_core(errors, cases)
-    figure = Figure(figsize=(11, 3.6), layout="constrained")
-    rows = []
+    places = np.array([case[axis] for case in cases])
+    figure, rows = Figure(figsize=(11, 3.6), layout="constrained"), []
     for axes, alpha in zip(figure.subplots(1, 3, sharey=True), ALPHAS, strict=True):
         for estimator in ESTIMATORS:
-            means = [
-                np.mean(
-                    [
-                        its[estimator, alpha]
-                        for case, its in zip(cases, found, strict=True)
-                        if case[axis] == value
-                    ]
-                )
-                for value in values
-            ]
-            axes.loglog(
-                values,
-                means,
-                ".-",
-                label=estimator,
-                linewidth=2.5 if estimator == "calibrated" else 1,
-            )
-            slope = (
-                [f"{np.polyfit(np.log(values), np.log(means), 1)[0]:z.2f}"]
-                if label == "rows"
-                else []
-            )
-            rows.append(
-                (
-                    f"{alpha:g}",
-                    estimator,
-                    *(f"{x:.3f}" if x < 10 else f"{x:.0f}" for x in means),
-                    *slope,
-                )
-            )
+            each = np.array([its[estimator, alpha] for its in found])
+            means = [each[places == value].mean() for value in values]
+            weight = 2.5 if estimator == "calibrated" else 1
+            axes.loglog(values, means, ".-", label=estimator, linewidth=weight)
+            cells = [f"{x:.3f}" if x < 10 else f"{x:.0f}" for x in means]
+            if label == "rows":
+                cells.append(f"{np.polyfit(np.log(values), np.log(means), 1)[0]:z.2f}")
+            rows.append((f"{alpha:g}", estimator, *cells))
         axes.set(title=f"α = {alpha}", xlabel=label, ylim=(1e-3, 30))
     figure.axes[0].set(ylabel="mean absolute error (nats)")
     figure.axes[0].legend(frameon=False)
     save(figure, name)
-    table(
-        f"Error by {label}",
-        ["α", "estimator", *(f"{x:,}" for x in values), *["slope"] * len(slope)],
-        rows,
-    )
+    headings = ["α", "estimator", *(f"{x:,}" for x in values), *["slope"] * (label == "rows")]
+    table(f"Error by {label}", headings, rows)
 
 
 def effect_of_k(case):

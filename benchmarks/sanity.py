@@ -44,6 +44,15 @@ def passed(condition, curves, metric, fidelity):
     )
 
 
+def marked(setup, curves):
+    """By pair of metrics, fidelity or diversity, and row A or B."""
+    rows = (setup.shape, setup.values)
+    return [
+        [[passed(row, curves, metric, fidelity) for row in rows] for fidelity in (True, False)]
+        for metric in range(len(PAIRS))
+    ]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -66,24 +75,10 @@ if __name__ == "__main__":
         curves[i].append((variant, grid, means))
         if options.curves:
             print(i + 1, variant, *means[:, 0].T.round(2))
-    marks = np.array(
-        [
-            [
-                [
-                    [passed(row, its, metric, f) for row in (s.shape, s.values)]
-                    for f in (True, False)
-                ]
-                for metric in range(len(PAIRS))
-            ]
-            for s, its in zip(SETUPS, curves, strict=True)
-        ]
-    )
-    rows = [
-        (
-            f"{i + 1}. {setup.name}",
-            *(" / ".join("A" * int(a) + "B" * int(b) or "–" for a, b in cell) for cell in marks[i]),
-        )
-        for i, setup in enumerate(SETUPS)
-    ]
+    marks = np.array([marked(setup, its) for setup, its in zip(SETUPS, curves, strict=True)])
+    rows = []
+    for i, setup in enumerate(SETUPS):
+        cells = (" / ".join("A" * int(a) + "B" * int(b) or "–" for a, b in x) for x in marks[i])
+        rows.append((f"{i + 1}. {setup.name}", *cells))
     totals = ("**passed, of 30**", *(f"**{f} / {d}**" for f, d in marks.sum((0, 3))))
     table("Rows passed for fidelity / diversity", ["set-up", *PAIRS], [*rows, totals])
