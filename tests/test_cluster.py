@@ -12,6 +12,7 @@ import pytest
 import zarr
 from distributed import Client, LocalCluster
 from helpers import COMMAND, clusters, run
+from threadpoolctl import threadpool_info
 
 from dask_renyi import InputError, evaluate, open_result
 from dask_renyi.runtime import resources, task
@@ -109,6 +110,16 @@ def test_it_runs_inside_an_event_loop_as_in_a_notebook():
         return evaluate(*np.random.default_rng(0).random((2, 50, 2)))
 
     assert asyncio.run(cell())._repr_html_().startswith("<iframe")
+
+
+def test_blas_has_one_thread_in_a_task_and_its_own_number_afterwards():
+    def counts():
+        return {its["num_threads"] for its in threadpool_info() if its["user_api"] == "blas"}
+
+    evaluate(*np.random.default_rng(0).random((2, 50, 2)))
+    before = counts()
+    assert task.run_here(threading.Event(), lambda: min(counts()), ()) == 1
+    assert counts() == before
 
 
 def test_a_scheduler_that_does_not_answer(job, tmp_path, monkeypatch):

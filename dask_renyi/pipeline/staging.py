@@ -68,14 +68,7 @@ def stage_rows(rows: np.ndarray, staged: Staged, span: range, cosine: bool) -> l
             block /= np.sqrt(np.einsum("ij,ij->i", block, block))[:, None]
         (staged.folder / f"rows/{number}").save_rows(block)
         sampled.append(block[staged.is_sampled(staged.ids(number), staged.sample_rows)])
-    ids = staged.ids(span)
-    kept = staged.is_sampled(ids, staged.sample_rows)
-    sample = {
-        "rows": np.concatenate(sampled),
-        "ids": ids[kept],
-        "owners": staged.owners(span)[kept],
-    }
-    (staged.folder / f"sample/{span.start:09}").save(sample)
+    staged.save_sample(span, np.concatenate(sampled))
     return findings
 
 

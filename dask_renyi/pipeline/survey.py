@@ -24,10 +24,13 @@ def cell_count(staged: Staged) -> int:
     return max(1, int(min(4 * staged.count**0.5, staged.count**0.75 / 20, staged.count / 256)))
 
 
+def _training_rows(staged: Staged) -> int:
+    return min(3 * cells.SAMPLE_PER_CELL * cell_count(staged), staged.sample_rows - 2 * TRIALS)
+
+
 def districts(staged: Staged) -> int:
     """Cells are trained a district at a time, so that no task needs the whole sample."""
-    sample_bytes = cell_count(staged) * cells.SAMPLE_PER_CELL * 4 * staged.width
-    return -(-sample_bytes // memory.FIT_BYTES)
+    return -(-_training_rows(staged) * 4 * staged.width // (3 * memory.FIT_BYTES // 2))
 
 
 def _train_districts(staged: Staged) -> Arrays:
@@ -38,18 +41,13 @@ def _train_districts(staged: Staged) -> Arrays:
 
 def _train_cells(job: Job, name: str, district: int) -> Arrays:
     staged, centers = job.sets[name], job.load(f"{name}/districts")["centroids"]
-    held, total = [], 0
-    for part in staged.sample_parts():
-        rows = staged.sample(cell_count(staged) * cells.SAMPLE_PER_CELL, part)["rows"]
-        rows = rows[cells.closest(rows, centers) == district]
-        total += len(rows)
-        held.append(rows)
-    sample = np.concatenate(held)
-    del held
-    if total == 0:
+    parts = (staged.sample(_training_rows(staged), part)["rows"] for part in staged.sample_parts())
+    sample = np.concatenate([rows[cells.closest(rows, centers) == district] for rows in parts])
+    if len(sample) == 0:
         return {"centroids": sample}
-    count = -(-len(cells.distinct(sample)) // cells.SAMPLE_PER_CELL)
-    return {"centroids": cells.in_chain(cells.train(sample, count, staged.seed))}
+    sample = sample[cells.distinct(sample)]
+    count = -(-len(sample) * cell_count(staged) // _training_rows(staged))
+    return {"centroids": cells.in_chain(cells.train_finely(sample, count, staged.seed))}
 
 
 def centroids(job: Job, name: str) -> np.ndarray:
@@ -62,12 +60,7 @@ def _draw_trials(staged: Staged) -> Arrays:
 
     They come from the far end of the sample, since the rows that trained the cells are easy.
     """
-    parts = []
-    for part in staged.sample_parts():
-        sample = staged.sample(staged.sample_rows, part)
-        late = ~staged.is_sampled(sample["ids"], staged.sample_rows - 2 * TRIALS)
-        parts.append({name: values[late] for name, values in sample.items()})
-    drawn = Points(*(np.concatenate([part[name] for part in parts]) for name in Points._fields))
+    drawn = Points(**staged.sample(staged.sample_rows, skipped=staged.sample_rows - 2 * TRIALS))
     _, firsts, counts = np.unique(row_hashes(drawn.rows), return_index=True, return_counts=True)
     chosen = np.argsort(-counts, kind="stable")[:TRIALS]
     return drawn.take(firsts[chosen])._asdict() | {"weights": counts[chosen]}
@@ -76,27 +69,25 @@ def _draw_trials(staged: Staged) -> Arrays:
 def _survey_span(job: Job, name: str, pairs: list[Pair], span: range) -> Arrays:
     """Give each target its cell, and answer the trial queries exactly among these targets."""
     staged, centers = job.sets[name], centroids(job, name)
-    trials = {
-        pair: Points(**(job.scratch / f"{pair.queries}/trials").load(Points._fields))
-        for pair in pairs
-    }
-    keys = {pair: nearest.empty(len(trials[pair].ids), job.search.n_neighbors) for pair in pairs}
+    drawn = [Points(**(job.scratch / f"{p.queries}/trials").load(Points._fields)) for p in pairs]
+    trials = Points(*map(np.concatenate, zip(*drawn, strict=True)))
+    keys = nearest.empty(len(trials.ids), job.search.n_neighbors)
     homes, copies = [], table.most_copies(job, pairs[0])
     step = max(1, 2 * memory.FIT_BYTES // (memory.target_bytes(staged) * staged.block_rows))
     for start in span[::step]:
         targets = table.points(staged, range(start, min(start + step, span.stop)))
         home = cells.closest(targets.rows, centers)
         homes.append(np.where(cells.needed_copies(targets.rows, copies), home, -1))
-        for pair in pairs:
-            search_all(keys[pair], trials[pair], targets, copies)
+        search_all(keys, trials, targets, copies)
     home, first = np.concatenate(homes), staged.rows_of(span).start
     for place, number in enumerate(span):
         part = home[place * staged.block_rows : (place + 1) * staged.block_rows]
         (job.scratch / f"{name}/homes/{number}").save_rows(part)
     found = {"sizes": np.bincount(home[home >= 0], minlength=len(centers))}
-    for pair in pairs:
-        found[f"keys {pair}"] = keys[pair]
-        found[f"cells {pair}"] = home.take(nearest.rows_of(keys[pair]) - first, mode="clip")
+    ends = np.cumsum([len(its.ids) for its in drawn])
+    for pair, its in zip(pairs, np.split(keys, ends[:-1]), strict=True):
+        found[f"keys {pair}"] = its
+        found[f"cells {pair}"] = home.take(nearest.rows_of(its) - first, mode="clip")
     return found
 
 

@@ -156,11 +156,6 @@ def _local_cluster(count: int, limit: int) -> Iterator["Client"]:
         f"worker.memory.{name}": False for name in ("target", "spill", "pause")
     }
     config["worker.profile.enabled"] = False
-    # Dask's default has glibc return every freed array to the system, and fault it in again.
-    allocator = {"MALLOC_TRIM_THRESHOLD_": 2**26, "MALLOC_MMAP_THRESHOLD_": 2**25}
-    config["nanny.pre-spawn-environ"] = (
-        dask.config.get("distributed.nanny.pre-spawn-environ") | allocator
-    )
     # A spawned worker would run the user's script again, unless it had a __main__ guard.
     sys.modules["__main__"] = types.ModuleType("__main__")
     try:

@@ -5,13 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dask_renyi.compiled import compiled
 from dask_renyi.hashing import uniform
-from dask_renyi.runtime.location import Location
+from dask_renyi.runtime.location import Arrays, Location
 from dask_renyi.runtime.task import stop_if_cancelled
 from dask_renyi.settings import GENERATED, REAL, TRAIN
 
 _MOST_BLOCK_BYTES = 32 * 2**20
 _FIRST_OWNER = {REAL: 2**32, GENERATED: 2 * 2**32, TRAIN: 3 * 2**32}
+
+
+@compiled
+def _copy_rows(rows: np.ndarray, picked: np.ndarray, out: np.ndarray, places: np.ndarray) -> None:
+    """NumPy would copy them twice."""
+    for i, row in enumerate(picked):
+        for column in range(rows.shape[1]):
+            out[places[i], column] = rows[row, column]
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ class Staged:
         """Copy the rows with these ascending ids to out[places]."""
         blocks, starts = np.unique(ids // self.block_rows, return_index=True)
         for number, a, b in zip(blocks, starts, [*starts[1:], len(ids)], strict=False):
-            out[places[a:b]] = self.block(int(number))[ids[a:b] % self.block_rows]
+            _copy_rows(self.block(int(number)), ids[a:b] % self.block_rows, out, places[a:b])
 
     def owners(self, span: range) -> np.ndarray:
         """Equal for rows that must not be neighbors. Negative for a row in no group."""
@@ -86,19 +95,26 @@ class Staged:
         """About `count` rows, and a smaller sample is part of any larger one."""
         return uniform(ids, self.seed) < count / self.count
 
-    def sample_parts(self) -> list[Location]:
-        folder = self.folder / "sample"
-        return [folder / name for name in sorted(folder.names())]
+    def save_sample(self, span: range, rows: np.ndarray) -> None:
+        """The rows of a span that are among the `sample_rows`."""
+        ids, name = self.ids(span), f"{span.start:09}"
+        kept = self.is_sampled(ids, self.sample_rows)
+        (self.folder / f"sampled-rows/{name}").save_rows(rows)
+        (self.folder / f"sample/{name}").save({"ids": ids[kept], "owners": self.owners(span)[kept]})
 
-    def sample(self, count: float, part: Location | None = None) -> dict[str, np.ndarray]:
-        """The rows, ids and owners of a sample, in input order."""
+    def sample_parts(self) -> list[str]:
+        return sorted((self.folder / "sample").names())
+
+    def sample(self, count: float, part: str | None = None, skipped: float = 0) -> Arrays:
+        """The rows, ids and owners of a sample in input order, less those of a smaller sample."""
         parts = []
-        for location in [part] if part else self.sample_parts():
+        for name in [part] if part else self.sample_parts():
             stop_if_cancelled()
-            stored = location.load()
-            kept = self.is_sampled(stored["ids"], count)
-            parts.append({name: values[kept] for name, values in stored.items()})
-        sample = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            stored = (self.folder / f"sample/{name}").load()
+            stored["rows"] = (self.folder / f"sampled-rows/{name}").load_rows()
+            kept = self.is_sampled(stored["ids"], count) & ~self.is_sampled(stored["ids"], skipped)
+            parts.append({key: values[kept] for key, values in stored.items()})
+        sample = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         return sample | {"rows": self._scaled(sample["rows"])}
 
     def _scaled(self, rows: np.ndarray) -> np.ndarray:

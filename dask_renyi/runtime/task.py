@@ -8,44 +8,12 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from dask_renyi.errors import InputError, RunError
 from dask_renyi.runtime.location import Location
+from dask_renyi.runtime.tuning import one_thread, reusing_memory
 from dask_renyi.version import __version__
 
 _local = threading.local()
-
-
-class _OneThreadEach:
-    """Hold BLAS to one thread while any task runs. The limit is global, hence the count."""
-
-    def __init__(self) -> None:
-        self._lock, self._running = threading.Lock(), 0
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if not self._running:
-                self._limit = _blas().limit(limits=1)
-            self._running += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._running -= 1
-                if not self._running:
-                    self._limit.restore_original_limits()
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be loaded to be found.
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-one_thread = _OneThreadEach().held
 
 
 @contextmanager
@@ -78,7 +46,7 @@ def run_on_worker(
 ) -> Any:
     """Workers may join at any time, so each task makes sure of its own."""
     check_worker(version, tokens)
-    with one_thread():
+    with one_thread(), reusing_memory():
         return function(*arguments)
 
 

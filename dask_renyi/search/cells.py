@@ -8,6 +8,7 @@ from dask_renyi.search.kernel import scan
 from dask_renyi.search.tiles import Points, pack
 
 SAMPLE_PER_CELL = 32
+_FINE_ROUNDS = 5
 _CACHED_BYTES = 768 * 2**10  # Of rows that stay in cache from one clustering to the next.
 
 
@@ -28,9 +29,25 @@ def train(sample: np.ndarray, count: int, seed: int, rounds: int = 6) -> np.ndar
         sample.shape[1], count, niter=rounds, seed=seed % 2**31, min_points_per_centroid=1
     )
     kmeans.train((sample - center).astype(np.float32, copy=False))
-    centroids = kmeans.centroids + center
-    # In high dimension some centroids stay stuck on the row that they started from.
-    members = np.bincount(closest(sample, centroids), minlength=count)
+    return _unstuck(sample, kmeans.centroids + center)
+
+
+def train_finely(sample: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Of distinct rows. FAISS starts on a part, and our kernel, being quicker, goes on with all."""
+    from scipy.sparse import csr_array
+
+    centroids = train(sample[:: max(1, len(sample) // (count * SAMPLE_PER_CELL))], count, seed, 3)
+    ones, rows = np.ones(len(sample), sample.dtype), np.arange(len(sample))
+    for _ in range(_FINE_ROUNDS):
+        members = csr_array((ones, (closest(sample, centroids), rows)))
+        sizes = members.sum(1)
+        centroids = (members @ sample)[sizes > 0] / sizes[sizes > 0, None]
+    return centroids
+
+
+def _unstuck(sample: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+    """In high dimension some centroids stay stuck on the row that they started from."""
+    members = np.bincount(closest(sample, centroids), minlength=len(centroids))
     return centroids[members >= min(3, len(sample))]
 
 
