@@ -76,16 +76,26 @@ def test_other_instruction_sets(name, needed, removed, tmp_path):
     if needed and needed not in features:
         pytest.skip(f"this processor lacks {name}")
     masked = ["-" + f[1:] if any(word in f for word in removed) else f for f in features]
-    environment = os.environ | {
-        "NUMBA_CPU_NAME": "generic",
-        "NUMBA_CPU_FEATURES": ",".join(masked),
-        "NUMBA_CACHE_DIR": str(tmp_path),
-    }
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ",".join(masked)}
+    run_kernel_tests(name, "from dask_renyi.search import simd", tmp_path, settings)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("name", "features"), [("avx512-vnni", "+avx512vnni,+avx512bw"), ("avx-vnni", "+avxvnni")]
+)
+def test_vnni_tiles_on_any_processor(name, features, tmp_path):
+    run_kernel_tests(name, f"import vnni; simd = vnni.emulate({features!r})", tmp_path, {})
+
+
+def run_kernel_tests(name, setup, cache, settings):
+    """The instruction set is fixed on import, so this takes a new process."""
     script = (
-        f"from dask_renyi.search import simd; assert simd.INSTRUCTIONS.name == {name!r}\n"
+        f"{setup}; assert simd.INSTRUCTIONS.name == {name!r}\n"
         "import conftest, test_kernel as t\n"
         "t.test_scan_equals_brute_force(); t.test_no_close_pair_is_missed()"
     )
+    environment = os.environ | settings | {"NUMBA_CACHE_DIR": str(cache)}
     subprocess.run(
         [sys.executable, "-c", script], env=environment, cwd=os.path.dirname(__file__), check=True
     )
