@@ -12,6 +12,12 @@ from dask_renyi.settings import ESTIMATORS
 ALPHAS = (0.5, 1, 2)
 WIDTHS = (1, 2, 4, 8, 32, 128, 1024)
 SIZES = (1000, 3000, 10_000, 30_000, 100_000)
+INTERVAL_CASES = (
+    ("Gaussian", 2, 2000),
+    ("mixture", 8, 2000),
+    ("uniform", 32, 2000),
+    ("uniform", 32, 8000),
+)
 GRID = np.linspace(-14, 14, 280_001)[:-1] + 5e-5
 WEIGHTS = np.array([0.55, 0.25, 0.15, 0.05])
 MODES = np.array([-6, -2, 2, 6])
@@ -98,6 +104,13 @@ def intervals(case):
     return [(side.divergence, *side.interval) for side in (result.precision, result.recall)]
 
 
+def coverage(family, width, rows):
+    found = on_every_core(intervals, [(family, width, rows, seed) for seed in range(40)])
+    value, low, high = np.transpose(found, (2, 0, 1))
+    shares = (f"{((low < x) & (x < high)).mean():.0%}" for x in (value.mean(0), truth(family, 2)))
+    return family, width, f"{rows:,}", *shares, float(np.median(high - low) / 2)
+
+
 if __name__ == "__main__":
     table(
         "Truth: precision, recall",
@@ -121,13 +134,6 @@ if __name__ == "__main__":
         ["k", *ESTIMATORS[:3]],
         [(k, *its) for k, its in zip(ranks, by_k.mean(0), strict=True)],
     )
-    rows = []
-    for family, width in (("Gaussian", 2), ("mixture", 8), ("uniform", 32)):
-        value, low, high = np.transpose(
-            on_every_core(intervals, [(family, width, 2000, s) for s in range(40)]), (2, 0, 1)
-        )
-        shares = (
-            f"{((low < x) & (x < high)).mean():.0%}" for x in (value.mean(0), truth(family, 2))
-        )
-        rows.append((family, width, *shares, float(np.median(high - low) / 2)))
-    table("Interval", ["family", "columns", "covers own mean", "covers truth", "half width"], rows)
+    rows = [coverage(*case) for case in INTERVAL_CASES]
+    headings = ["family", "columns", "rows", "covers own mean", "covers truth", "half width"]
+    table("Interval", headings, rows)

@@ -66,6 +66,6 @@ if __name__ == "__main__":
     last.set(
         title="what a threshold catches", xlabel="junk rows", ylabel="share of the junk flagged"
     )
-    last.legend(frameon=False)
+    last.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     save(figure, "outliers.png")
     table("Junk rows / good rows flagged", ["threshold", *map(str, COUNTS)], rows)
