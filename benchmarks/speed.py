@@ -104,8 +104,14 @@ def approximate_baselines(inputs):
         sides = product(("precision", "recall"), ("divergence", "gap"))
         found[search] = {f"{side} {name}": summary[side][name] for side, name in sides}
         found[search] |= summary["baselines"]
-    rows = [(name, *(f"{its[name]:.4g}" for its in found.values())) for name in found["exact"]]
-    table("100,000 rows a side", ["figure", *found], rows)
+    noise = {name: its.get("standard_error") for name, its in summary["baseline_details"].items()}
+    for side in ("precision", "recall"):
+        noise[f"{side} divergence"] = summary[side]["interval"][1] - summary[side]["divergence"]
+    rows = [
+        (name, *(f"{its[name]:.4g}" for its in found.values()), f"{noise.get(name) or 0:.2g}")
+        for name in found["exact"]
+    ]
+    table("100,000 rows a side", ["figure", *found, "standard error, or half interval"], rows)
 
 
 def shapes(inputs):

@@ -9,7 +9,7 @@ from sklearn.neighbors import KernelDensity
 from vendi_score import vendi
 
 from dask_renyi import InputError, baseline_metrics, evaluate, open_result
-from dask_renyi.pipeline import passes
+from dask_renyi.pipeline import spot_checks
 from dask_renyi.stats.baselines import mauve, salvy
 
 PRDC = {
@@ -18,6 +18,7 @@ PRDC = {
     "density": "density",
     "coverage": "coverage",
 }
+FROM_NEIGHBORS = [*PRDC, "clipped_density", "clipped_coverage", "beta_recall", "pce", "rce", "re"]
 
 
 def values(*arguments, **options):
@@ -148,13 +149,37 @@ def test_copying_reads_below_zero(rng):
     assert values(real, train + 0.01, "data_copying", train=train)["data_copying"] < -10
 
 
-def test_a_sample_corrects_the_counts_under_approximate_search(rng, monkeypatch):
-    real, generated = rng.standard_normal((12_000, 8), "f4"), rng.standard_normal((12_000, 8), "f4")
-    exact = values(real, generated, list(PRDC), search="exact")
-    monkeypatch.setattr(passes, "_SAMPLE_PAIRS", 0)
-    close = baseline_metrics(real, generated, list(PRDC), search="approximate")
-    assert 0 < close["baseline_details"]["density"]["standard_error"] < 0.02
-    assert close["baselines"] == pytest.approx(exact, rel=0.04)
+@pytest.fixture(scope="module")
+def probed():
+    """Sets on which approximate search misses neighbors, and their metrics under exact search."""
+    rng = np.random.default_rng(0)
+    sets = rng.standard_normal((12_000, 8), "f4"), 1.1 * rng.standard_normal((12_000, 8), "f4")
+    return sets, values(*sets, FROM_NEIGHBORS, search="exact")
+
+
+def test_checking_every_row_undoes_the_error_of_approximate_search(probed, monkeypatch):
+    sets, exact = probed
+    monkeypatch.setattr(spot_checks, "ROWS", 12_000)
+    assert values(*sets, FROM_NEIGHBORS, search="approximate") == pytest.approx(exact, abs=1e-3)
+
+
+def test_the_standard_error_covers_the_error_of_approximate_search(probed):
+    sets, exact = probed
+    close = baseline_metrics(*sets, FROM_NEIGHBORS, search="approximate")
+    for name in exact:
+        error = close["baseline_details"][name]["standard_error"]
+        assert abs(close["baselines"][name] - exact[name]) < 3 * error < 0.03, name
+
+
+def test_thinned_hits_do_not_depend_on_the_split(rng):
+    asked = np.repeat([0, 1], [100, 3])
+    hits = spot_checks.Hits(asked, np.arange(103), rng.random(103))
+    halves = [spot_checks.Hits(*(field[start::2] for field in hits)) for start in (0, 1)]
+    whole = spot_checks.Hits.thinned([hits])
+    assert np.bincount(whole.asked).tolist() == [16, 3]
+    np.testing.assert_equal(
+        whole, spot_checks.Hits.thinned([spot_checks.Hits.thinned([half]) for half in halves])
+    )
 
 
 def test_one_undefined_metric_keeps_the_others(rng):

@@ -1,8 +1,8 @@
 """Which rows lie in which others' neighbor balls, for the metrics that count them.
 
 A far center with a wide ball counts, so the table alone gives only a lower bound. Under exact
-search every row is then tested against every ball. Under approximate search a sample is, and it
-corrects the mean over all rows.
+search every row is then tested against every ball. Under approximate search, `spot_checks` tests a
+sample, which corrects the mean over all rows.
 """
 
 from collections.abc import Iterator
@@ -28,18 +28,27 @@ class Tested(NamedTuple):
     pair: Pair
     radii: Location
 
-    def batches(self, span: range, ids: np.ndarray) -> Iterator[Points]:
-        """These rows of a span, few enough at a time to fit any worker."""
-        staged = self.job.sets[self.pair.queries]
-        owners, first = staged.owners(span), staged.rows_of(span).start
-        for part in np.array_split(ids, 1 + len(ids) // staged.block_rows):
-            rows = np.empty((len(part), staged.width), staged.dtype)
-            staged.pick(part, rows, np.arange(len(part)))
-            yield Points(rows, part, owners[part - first])
 
-    def centers(self) -> Iterator[Points]:
-        staged = self.job.sets[self.pair.targets]
-        return (table.points(staged, span) for span in staged.spans(0))
+def _blocks(tested: Tested, name: str, span: range | None = None) -> Iterator[Points]:
+    staged = tested.job.sets[name]
+    return (table.points(staged, range(n, n + 1)) for n in span or staged.blocks)
+
+
+def candidates(
+    tested: Tested, queries: Points, radii: np.ndarray, span: range | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Places of queries, ids of centers and their distances, for every ball that may hold one."""
+    for centers in _blocks(tested, tested.pair.targets, span):
+        widest = radii[:, centers.ids].max(0).clip(0)
+        for asked, found, distance in pairs_within(
+            queries, centers, np.zeros(len(queries.ids)), widest
+        ):
+            yield asked, centers.ids[found], distance
+
+
+def tally(counts: np.ndarray, asked: np.ndarray, inside: np.ndarray) -> None:
+    for kind, its in enumerate(inside):
+        np.add.at(counts[:, kind], asked[its], 1)
 
 
 def table_counts(tested: Tested, span: range) -> np.ndarray:
@@ -49,28 +58,21 @@ def table_counts(tested: Tested, span: range) -> np.ndarray:
     )
 
 
-def exact_counts(tested: Tested, span: range, ids: np.ndarray) -> np.ndarray:
+def exact_counts(tested: Tested, span: range) -> np.ndarray:
     radii, parts = tested.radii.load_rows(), []
-    for queries in tested.batches(span, ids):
-        size = len(queries.ids)
-        counts = np.zeros((size, len(radii)), np.int64)
-        for centers in tested.centers():
-            its = radii[:, centers.ids]
-            for asked, found, distance in pairs_within(
-                queries, centers, np.zeros(size), its.max(0).clip(0)
-            ):
-                for kind, inside in enumerate(distance <= its[:, found]):
-                    np.add.at(counts[:, kind], asked[inside], 1)
-        parts.append(counts)
+    for queries in _blocks(tested, tested.pair.queries, span):
+        parts.append(np.zeros((len(queries.ids), len(radii)), np.int64))
+        for asked, centers, distance in candidates(tested, queries, radii):
+            tally(parts[-1], asked, distance <= radii[:, centers])
     return np.concatenate(parts)
 
 
 def members(tested: Tested, span: range, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that lie in the balls of a span of their own set, and in how many."""
+    """The rows that a span of centers list within their balls, and how many list each."""
     index, distance = table.read(tested.job, tested.pair, span)
     radii = tested.radii.load_rows()[0, tested.job.sets[tested.pair.queries].rows_of(span)]
     rows, counts = np.unique(index[:, :k][distance[:, :k] <= radii[:, None]], return_counts=True)
-    return rows.astype(np.uint32), counts.astype(np.uint32)
+    return rows.astype(np.uint32), counts.astype(np.int32)
 
 
 def _ratio(radii: np.ndarray, distance: np.ndarray) -> np.ndarray:
@@ -84,13 +86,13 @@ def table_realism(tested: Tested, span: range) -> np.ndarray:
     return _ratio(tested.radii.load_rows()[0][index], distance).max(1)
 
 
-def exact_realism(tested: Tested, span: range, ids: np.ndarray) -> np.ndarray:
+def exact_realism(tested: Tested, span: range) -> np.ndarray:
     """The largest radius / distance. Only balls within widest / best so far can do better."""
     radii, staged, parts = tested.radii.load_rows()[0], tested.job.sets[tested.pair.queries], []
     known = table_realism(tested, span)
-    for queries in tested.batches(span, ids):
+    for queries in _blocks(tested, tested.pair.queries, span):
         best = known[queries.ids - staged.rows_of(span).start]
-        for centers in tested.centers():
+        for centers in _blocks(tested, tested.pair.targets):
             if not len((centers := centers.take(radii[centers.ids] >= 0)).ids):
                 continue
             lost = np.flatnonzero(best == 0)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dask_renyi.pipeline.job import Job
-from dask_renyi.pipeline.passes import Passes
 from dask_renyi.pipeline.recording import finite, write_column, write_table
+from dask_renyi.pipeline.table_passes import Passes
 from dask_renyi.result.variables import BASELINE_COLUMNS
 from dask_renyi.runtime.store import Record
 from dask_renyi.runtime.workers import Workers

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from dask_renyi.pipeline import memory, table
 from dask_renyi.pipeline.job import Job
 from dask_renyi.pipeline.table import Pair
 from dask_renyi.runtime.workers import Task
 from dask_renyi.search import nearest
 from dask_renyi.search.resident import search_all
+from dask_renyi.search.tiles import Points
 
 _TASKS_PER_SLOT = 4
 _MOST_PAIRS = 5e10  # About a minute's work, which is all that a lost worker costs.
@@ -35,9 +38,16 @@ def tasks(
     return [task for _, task in sorted(planned, key=lambda item: -item[0])]
 
 
+def nearest_in(job: Job, pair: Pair, queries: Points, spans: Iterable[range]) -> np.ndarray:
+    keys, targets = nearest.empty(len(queries.ids), job.search.n_neighbors), job.sets[pair.targets]
+    for span in spans:
+        search_all(keys, queries, table.points(targets, span), table.most_copies(job, pair))
+    return keys
+
+
 def search_span(job: Job, pair: Pair, span: range, most_targets: float) -> None:
-    queries, targets = table.points(job.sets[pair.queries], span), job.sets[pair.targets]
-    keys = nearest.empty(len(queries.ids), job.search.n_neighbors)
-    for part in targets.spans(most_targets):
-        search_all(keys, queries, table.points(targets, part), table.most_copies(job, pair))
-    table.write(job, pair, span, keys)
+    queries, parts = (
+        table.points(job.sets[pair.queries], span),
+        job.sets[pair.targets].spans(most_targets),
+    )
+    table.write(job, pair, span, nearest_in(job, pair, queries, parts))

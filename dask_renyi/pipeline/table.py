@@ -56,11 +56,16 @@ def missing_blocks(job: Job, pair: Pair) -> set[int]:
     return set(job.store.missing(pair.path("distance")))
 
 
+def distances_of(keys: np.ndarray, staged: Staged) -> np.ndarray:
+    """In the units of the input."""
+    return np.sqrt(nearest.sq_distances_of(keys)).astype(staged.dtype) / staged.scale
+
+
 def write(job: Job, pair: Pair, span: range, keys: np.ndarray) -> None:
     if (keys[:, -1] == nearest.EMPTY).any():
         raise RunError(f"the search {pair} left a row without neighbors; please report this")
     queries = job.sets[pair.queries]
-    distances = np.sqrt(nearest.sq_distances_of(keys)).astype(queries.dtype) / queries.scale
+    distances = distances_of(keys, queries)
     start = queries.rows_of(span).start
     job.store.write(pair.path("index"), start, nearest.rows_of(keys))
     job.store.write(pair.path("distance"), start, distances)  # Last: it marks a block as done.

@@ -1,7 +1,5 @@
 """Density and coverage (Naeem et al. 2020)."""
 
-import numpy as np
-
 from dask_renyi.settings import GENERATED, REAL
 from dask_renyi.stats.baselines.registry import (
     Balls,
@@ -13,11 +11,9 @@ from dask_renyi.stats.baselines.registry import (
 )
 
 
-def open_radii(data: Data, k: int) -> np.ndarray:
-    radii = data.distance(REAL, REAL, k)
-    if not radii.any():
+def require_open_balls(data: Data, k: int) -> None:
+    if not data.distance(REAL, REAL, k).any():
         raise Undefined(f"every real row has {k} or more exact repeats, so all balls are empty")
-    return radii
 
 
 def _balls(k: int) -> Balls:
@@ -26,11 +22,12 @@ def _balls(k: int) -> Balls:
 
 @baseline(_balls)
 def density(data: Data, k: int = 5) -> Outcome:
-    open_radii(data, k)
+    require_open_balls(data, k)
     mean, error = data.balls_around(_balls(k))
     return with_error(mean / k, error / k)
 
 
 @baseline()
 def coverage(data: Data, k: int = 5) -> Outcome:
-    return Outcome(float(np.mean(data.distance(REAL, GENERATED, 1) < open_radii(data, k))))
+    require_open_balls(data, k)
+    return with_error(*data.mean(REAL, lambda distance: distance(GENERATED, 1) < distance(REAL, k)))

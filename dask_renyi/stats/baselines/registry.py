@@ -14,6 +14,7 @@ from dask_renyi.errors import InputError
 from dask_renyi.settings import require
 
 Ids = Mapping[str, np.ndarray]  # Row numbers, by set.
+Distance = Callable[[str, int], np.ndarray]  # From a set and a rank, to a distance for each row.
 
 
 class Undefined(Exception):
@@ -49,6 +50,9 @@ class Data(Protocol):
     def distance(self, queries: str, targets: str, rank: int) -> np.ndarray: ...
 
     def closest(self, queries: str, targets: str) -> np.ndarray: ...
+
+    def mean(self, name: str, function: Callable[[Distance], np.ndarray]) -> tuple[float, float]:
+        """Of a value for each row, as the true neighbors would give it, and its error."""
 
     def from_table(
         self, queries: str, targets: str, function: Callable, *arguments: Any

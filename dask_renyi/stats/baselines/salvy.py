@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import betaln
 
 from dask_renyi.settings import GENERATED, REAL
-from dask_renyi.stats.baselines.naeem import open_radii
+from dask_renyi.stats.baselines.naeem import require_open_balls
 from dask_renyi.stats.baselines.registry import (
     Balls,
     Data,
+    Distance,
     Outcome,
     Undefined,
     baseline,
@@ -41,7 +42,15 @@ def _expected(good: int, n: int, k: int) -> float:
 
 @baseline()
 def clipped_coverage(data: Data, k: int = 5) -> Outcome:
-    radii, n, m = open_radii(data, k), data.count(REAL), data.count(GENERATED)
-    raw = np.mean([np.mean(data.distance(REAL, GENERATED, rank + 1) < radii) for rank in range(k)])
-    below = bisect.bisect_left(range(m + 1), raw, key=lambda good: _expected(good, n, k))
-    return Outcome(below / (m + 1))
+    def filled(distance: Distance) -> np.ndarray:
+        return np.mean([distance(GENERATED, j + 1) < distance(REAL, k) for j in range(k)], axis=0)
+
+    def calibrated(raw: float) -> float:
+        n, m = data.count(REAL), data.count(GENERATED)
+        return bisect.bisect_left(range(m + 1), raw, key=lambda good: _expected(good, n, k)) / (
+            m + 1
+        )
+
+    require_open_balls(data, k)
+    raw, error = data.mean(REAL, filled)
+    return with_error(calibrated(raw), (calibrated(raw + error) - calibrated(raw - error)) / 2)
