@@ -20,6 +20,7 @@ import zarr
 from pyarrow import feather
 
 from dask_renyi import InputError, convert, evaluate, neighbors
+from dask_renyi.runtime import notes
 from dask_renyi.runtime.source import Source
 
 ROWS = (np.random.default_rng(0).integers(-99, 99, (120, 6)) / 8).astype("f4")  # Exact in bfloat16.
@@ -184,6 +185,26 @@ def test_an_unnamed_index_is_never_a_feature(header, column, tmp_path):
     assert np.array_equal(read(f"{tmp_path}/x.csv{picked}"), ROWS)
 
 
+@pytest.mark.parametrize(("name", "how"), [("Total", "sum"), ("Average:", "mean"), ("", "sum")])
+def test_a_summary_row_is_never_a_sample(name, how, tmp_path):
+    pd.concat([FRAME, FRAME.agg([how])]).assign(id=[*range(len(FRAME)), name]).to_csv(
+        tmp_path / "x.csv", index=False
+    )
+    with pytest.raises(InputError, match="last row looks like a total"):
+        read(tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize("name", ["label", "comment"])
+def test_blank_cells_in_a_text_column(name, tmp_path):
+    FRAME.assign(**{name: ["", *["cat"] * (len(FRAME) - 1)]}).to_csv(tmp_path / "x.csv")
+    assert np.array_equal(read(tmp_path / "x.csv"), ROWS)
+
+
+def test_a_label_named_average_is_no_summary(tmp_path):
+    FRAME.assign(label="average").to_csv(tmp_path / "x.csv", index=False)
+    assert np.array_equal(read(tmp_path / "x.csv"), ROWS)
+
+
 def test_text_among_numbers_is_named(tmp_path):
     FRAME.astype(object).replace({float(ROWS[0, 2]): "n/a"}).iloc[::-1].to_csv(
         tmp_path / "x.csv", index=False
@@ -211,6 +232,10 @@ def test_ragged_lists_and_pickles_are_refused(tmp_path):
     np.save(tmp_path / "x.npy", np.array([{}], object))
     with pytest.raises(InputError, match="objects"):
         read(tmp_path / "x.npy")
+
+
+def test_a_missing_label_leaves_the_others_as_they_are():
+    assert notes.plain(np.array([7, np.nan, 8])).tolist() == ["7", "", "8"]
 
 
 def test_ids_and_labels_reach_the_audit(tmp_path):

@@ -77,8 +77,10 @@ def plain(values: np.ndarray) -> np.ndarray:
     missing = pd.isna(values)
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8")
-    if values.dtype.kind == "f" and (np.abs(values) < 2**53).all() and not (values % 1).any():
-        values = values.astype(np.int64)
+    if values.dtype.kind == "f":  # One missing label turns a column of whole numbers to floats.
+        filled = np.where(missing, 0, values)
+        if (np.abs(filled) < 2**53).all() and not (filled % 1).any():
+            values = filled.astype(np.int64)
     text = np.where(missing, "", values.astype(np.dtypes.StringDType()))
     try:
         numbers = text.astype(np.int64)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import re
 import tempfile
@@ -16,6 +17,7 @@ from dask_renyi.runtime.location import Location
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*(e[-+]?\d+)?|[.,]\d+(e[-+]?\d+)?|nan|inf)\s*", re.I)
 # Also numbers that we do not read, as 1,234.5: a column of them is an error, and not text to skip.
 _NUMBER_LIKE = re.compile(r"[-+−($€£\s]*\d[\d.,'’_\s]*(e[-+]?\d+)?[-%)\s]*", re.I)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average)[:\s]*", re.I)
 _LINES_INSPECTED = 200
 _CELLS_AT_ONCE = 4_000_000
 
@@ -118,7 +120,25 @@ def open_delimited(location: Location) -> Contents:
         if writer is None or not count:
             raise InputError(f"{location} has a header but no rows")
         writer.close()
-        return arrow_contents(pa.ipc.open_file(pa.memory_map(path)).read_all())
+        table = pa.ipc.open_file(pa.memory_map(path)).read_all()
+    if _ends_in_summary(table):
+        raise InputError(
+            f"{location}: its last row looks like a total or an average, not a sample. Remove it"
+        )
+    return arrow_contents(table)
+
+
+def _ends_in_summary(table: Any) -> bool:
+    """Whether the last row alone is named like one, or adds up the rows above it."""
+    adds_up = []
+    for column in table.columns:
+        last, above = column[-1].as_py(), column[:-1]
+        if isinstance(last, str):
+            if _SUMMARY.fullmatch(last) and last not in above.to_numpy():
+                return True
+        elif last and len(above) > 9:
+            adds_up.append(math.isclose(last, above.to_numpy().sum(), rel_tol=0.01))
+    return sum(adds_up) > max(2, len(adds_up) / 2)
 
 
 def _kind(column: Any, is_note: bool) -> Any:
@@ -127,7 +147,7 @@ def _kind(column: Any, is_note: bool) -> Any:
         return None
     numbers = (
         column.dtype.kind in "fiu"
-        or column.astype(str).map(_NUMBER_LIKE.fullmatch).notna().mean() > 0.5
+        or column.dropna().astype(str).map(_NUMBER_LIKE.fullmatch).notna().mean() > 0.5
     )
     # Whole numbers so far may be followed by fractions.
     return arrow().float64() if numbers and not is_note else arrow().string()
