@@ -1,7 +1,6 @@
 """The examples, the docs' code, and installed copies of the package all run."""
 
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -89,7 +88,8 @@ def test_the_docs_run(page, tmp_path, rng):
 def test_an_installed_copy_runs_the_main_job(source, tmp_path, rng):
     """The wheel goes to the oldest supported Python on PATH, and the git URL to the newest."""
     uv = Path(sys.executable).with_name("uv")
-    found = [path for minor in range(11, 20) if (path := shutil.which(f"python3.{minor}"))]
+    versions = [f"3.{minor}" for minor in range(11, 20)]
+    found = [its for its in versions if not subprocess.call([uv, "python", "find", its])]
     subprocess.run(
         [uv, "venv", "--seed", "--python", found[0 if source == "wheel" else -1], tmp_path / "env"],
         check=True,
