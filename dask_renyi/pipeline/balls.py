@@ -31,7 +31,7 @@ class Tested(NamedTuple):
 
 def _blocks(tested: Tested, name: str, span: range | None = None) -> Iterator[Points]:
     staged = tested.job.sets[name]
-    return (table.points(staged, range(n, n + 1)) for n in span or staged.blocks)
+    return (table.points(staged, n) for n in span or staged.blocks)
 
 
 def candidates(

@@ -38,7 +38,7 @@ def tasks(
     return [task for _, task in sorted(planned, key=lambda item: -item[0])]
 
 
-def nearest_in(job: Job, pair: Pair, queries: Points, spans: Iterable[range]) -> np.ndarray:
+def nearest_in(job: Job, pair: Pair, queries: Points, spans: Iterable[range | int]) -> np.ndarray:
     keys, targets = nearest.empty(len(queries.ids), job.search.n_neighbors), job.sets[pair.targets]
     for span in spans:
         search_all(keys, queries, table.points(targets, span), table.most_copies(job, pair))
@@ -46,8 +46,6 @@ def nearest_in(job: Job, pair: Pair, queries: Points, spans: Iterable[range]) ->
 
 
 def search_span(job: Job, pair: Pair, span: range, most_targets: float) -> None:
-    queries, parts = (
-        table.points(job.sets[pair.queries], span),
-        job.sets[pair.targets].spans(most_targets),
-    )
+    queries = table.points(job.sets[pair.queries], span)
+    parts = job.sets[pair.targets].spans(most_targets)
     table.write(job, pair, span, nearest_in(job, pair, queries, parts))

@@ -53,21 +53,15 @@ def _total(
     return reduce(combine, (function(rows, *against, *arguments) for rows in _parts(staged, span)))
 
 
-def _picked(staged: Staged, ids: np.ndarray) -> np.ndarray:
-    rows, order = np.empty((len(ids), staged.width), staged.dtype), np.argsort(ids)
-    staged.pick(ids[order], rows, order)
-    return rows
-
-
 def _save_picked(staged: Staged, ids: np.ndarray, file: Location) -> None:
-    file.save_rows(_plain(staged, _picked(staged, ids)))
+    file.save_rows(_plain(staged, staged.take(ids)))
 
 
 def _on_rows(job: Job, function: Callable, picks: list[Ids], arguments: tuple) -> list[Any]:
     """Several picks share one reading of the blocks."""
     held = {}
     for name in picks[0]:
-        rows = _picked(job.sets[name], np.concatenate([pick[name] for pick in picks]))
+        rows = job.sets[name].take(np.concatenate([pick[name] for pick in picks]))
         held[name] = np.split(rows, np.cumsum([len(pick[name]) for pick in picks]))
     return [
         function(*(_plain(job.sets[name], held[name][i]) for name in held), *arguments)

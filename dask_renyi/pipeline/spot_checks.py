@@ -21,17 +21,13 @@ _MOST_HITS = 16  # Each costs an exact search, and a hub can lie in thousands of
 
 def save_points(staged: Staged, ids: np.ndarray, file: Location) -> None:
     """The ids ascend."""
-    rows = np.empty((len(ids), staged.width), staged.dtype)
-    staged.pick(ids, rows, np.arange(len(ids)))
-    owners = [
-        staged.owners(range(n, n + 1))[ids[ids // staged.block_rows == n] % staged.block_rows]
-        for n in np.unique(ids // staged.block_rows).tolist()
-    ]
-    file.save(Points(rows, ids, np.concatenate(owners))._asdict())
+    blocks, places = np.divmod(ids, staged.block_rows)
+    owners = [staged.owners(n)[places[blocks == n]] for n in np.unique(blocks).tolist()]
+    file.save(Points(staged.take(ids), ids, np.concatenate(owners))._asdict())
 
 
 def nearest_keys(file: Location, span: range, job: Job, pair: Pair) -> np.ndarray:
-    return exact.nearest_in(job, pair, Points(**file.load()), (range(n, n + 1) for n in span))
+    return exact.nearest_in(job, pair, Points(**file.load()), span)
 
 
 class Hits(NamedTuple):

@@ -34,7 +34,7 @@ def pairs(names: Container[str]) -> list[Pair]:
     return [Pair(queries, targets) for targets in SIDES for queries in SIDES] + extra
 
 
-def points(staged: Staged, span: range) -> Points:
+def points(staged: Staged, span: range | int) -> Points:
     return Points(staged.rows(span), staged.ids(span), staged.owners(span))
 
 
@@ -82,7 +82,7 @@ def read(job: Job, pair: Pair, span: range | int) -> tuple[np.ndarray, np.ndarra
 
 def neighborhood(job: Job, side: str, block: int) -> Neighborhood:
     staged = job.sets[side]
-    ids, owners = staged.ids(block), staged.owners(range(block, block + 1))
+    ids, owners = staged.ids(block), staged.owners(block)
     lists = (*read(job, Pair(side, REAL), block), *read(job, Pair(side, GENERATED), block))
     return Neighborhood(np.full(len(ids), side == GENERATED), ids, owners, *lists)
 

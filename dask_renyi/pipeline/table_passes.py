@@ -13,6 +13,7 @@ from dask_renyi.pipeline import balls, spot_checks, table
 from dask_renyi.pipeline.job import Job
 from dask_renyi.pipeline.row_passes import RowPasses
 from dask_renyi.pipeline.table import Pair
+from dask_renyi.runtime.location import Location
 from dask_renyi.runtime.workers import Workers
 from dask_renyi.settings import GENERATED, OTHER, REAL
 from dask_renyi.stats.baselines.registry import Balls, Distance, corrected
@@ -60,8 +61,12 @@ class Passes(RowPasses):
         return self._once(("checked", name), lambda: self.draw(name, spot_checks.ROWS))
 
     def _check(self, pair: Pair, ids: np.ndarray, function: Callable, *arguments: Any) -> list[Any]:
-        file = self._file()
-        self._run([(spot_checks.save_points, self._job.sets[pair.queries], ids, file)])
+        def save() -> Location:
+            file = self._file()
+            self._run([(spot_checks.save_points, self._job.sets[pair.queries], ids, file)])
+            return file
+
+        file = self._once(("points", pair.queries, ids.tobytes()), save)
         return self._run((function, file, s, *arguments) for s in self._few_spans(pair.targets))
 
     def _true_distances(self, pair: Pair, ids: np.ndarray) -> np.ndarray:
@@ -101,7 +106,8 @@ class Passes(RowPasses):
             distances = self.distance(kind.centers, kind.centers, kind.k)
         radii = self._in_kernel(distances)
         if kind.clipped:
-            radii = np.minimum(radii, self._median_radius(kind.centers, kind.k))
+            median = self._once(("median", kind), lambda: self._median_radius(kind.centers, kind.k))
+            radii = np.minimum(radii, median)
         return np.nextafter(radii, np.float32(-1)) if kind.strict else radii
 
     def _tested(self, pair: Pair, radii: list[np.ndarray]) -> balls.Tested:

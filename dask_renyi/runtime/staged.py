@@ -23,6 +23,10 @@ def _copy_rows(rows: np.ndarray, picked: np.ndarray, out: np.ndarray, places: np
             out[places[i], column] = rows[row, column]
 
 
+def _as_span(span: range | int) -> range:
+    return range(span, span + 1) if isinstance(span, int) else span
+
+
 @dataclass(frozen=True)
 class Staged:
     name: str
@@ -55,7 +59,7 @@ class Staged:
         return min(self.count, max(65_536, int(135 * self.count**0.5)))
 
     def rows_of(self, span: range | int) -> slice:
-        span = range(span, span + 1) if isinstance(span, int) else span
+        span = _as_span(span)
         return slice(span.start * self.block_rows, min(span.stop * self.block_rows, self.count))
 
     def ids(self, span: range | int) -> np.ndarray:
@@ -71,7 +75,8 @@ class Staged:
         stop_if_cancelled()
         return self._scaled((self.folder / f"rows/{number}").load_rows())
 
-    def rows(self, span: range) -> np.ndarray:
+    def rows(self, span: range | int) -> np.ndarray:
+        span = _as_span(span)
         if len(span) == 1:
             return self.block(span.start)
         rows = np.empty((len(self.ids(span)), self.width), self.dtype)
@@ -85,10 +90,17 @@ class Staged:
         for number, a, b in zip(blocks, starts, [*starts[1:], len(ids)], strict=False):
             _copy_rows(self.block(int(number)), ids[a:b] % self.block_rows, out, places[a:b])
 
-    def owners(self, span: range) -> np.ndarray:
+    def take(self, ids: np.ndarray) -> np.ndarray:
+        """The rows with these ids, in any order."""
+        rows, order = np.empty((len(ids), self.width), self.dtype), np.argsort(ids)
+        self.pick(ids[order], rows, order)
+        return rows
+
+    def owners(self, span: range | int) -> np.ndarray:
         """Equal for rows that must not be neighbors. Negative for a row in no group."""
         if self.largest_group:
-            return np.concatenate([(self.folder / f"groups/{n}").load_rows() for n in span])
+            files = (self.folder / f"groups/{number}" for number in _as_span(span))
+            return np.concatenate([file.load_rows() for file in files])
         return -(_FIRST_OWNER[self.name] + self.ids(span))
 
     def is_sampled(self, ids: np.ndarray, count: float) -> np.ndarray:

@@ -47,9 +47,8 @@ def clipped_coverage(data: Data, k: int = 5) -> Outcome:
 
     def calibrated(raw: float) -> float:
         n, m = data.count(REAL), data.count(GENERATED)
-        return bisect.bisect_left(range(m + 1), raw, key=lambda good: _expected(good, n, k)) / (
-            m + 1
-        )
+        below = bisect.bisect_left(range(m + 1), raw, key=lambda good: _expected(good, n, k))
+        return below / (m + 1)
 
     require_open_balls(data, k)
     raw, error = data.mean(REAL, filled)
