@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 
+import fsspec
 import numpy as np
 import psutil
 import pytest
@@ -158,6 +159,13 @@ def test_workers_that_cannot_see_the_storage(job, client):
         InputError, match=r"scratch=.* share"
     ):  # Each process has its own memory://.
         evaluate(*job[0], client=client, scratch="memory://scratch")
+
+
+def test_workers_that_cannot_see_an_input(client):
+    with fsspec.open("memory://only-here.npy", "wb") as file:
+        np.save(file, np.eye(60))
+    with pytest.raises(InputError, match=r"a worker cannot find memory://only-here\.npy"):
+        evaluate("memory://only-here.npy", np.eye(60) + 1, client=client)
 
 
 def test_slurm_limits_are_respected(monkeypatch):

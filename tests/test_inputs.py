@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import os
 import pickle
 import shutil
 import threading
@@ -232,6 +233,13 @@ def test_ragged_lists_and_pickles_are_refused(tmp_path):
     np.save(tmp_path / "x.npy", np.array([{}], object))
     with pytest.raises(InputError, match="objects"):
         read(tmp_path / "x.npy")
+
+
+def test_a_file_cut_short_is_refused_on_opening(tmp_path):
+    np.save(tmp_path / "x.npy", ROWS)
+    os.truncate(tmp_path / "x.npy", (tmp_path / "x.npy").stat().st_size - 24)
+    with pytest.raises(InputError, match="cut short by 24 bytes"):
+        Source(tmp_path / "x.npy", "real")
 
 
 def test_a_missing_label_leaves_the_others_as_they_are():

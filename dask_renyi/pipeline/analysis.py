@@ -9,8 +9,8 @@ from dask_renyi.pipeline.baselines import Chosen, compute_baselines
 from dask_renyi.pipeline.job import Job, section
 from dask_renyi.pipeline.recording import finite, write_column, write_table
 from dask_renyi.result.variables import NOTES
-from dask_renyi.runtime.location import Arrays
 from dask_renyi.runtime.notes import Notes
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.store import Record
 from dask_renyi.runtime.workers import Workers
 from dask_renyi.settings import GENERATED, JUDGED, REAL, SIDES, Estimate, Threshold

@@ -12,7 +12,8 @@ import numpy as np
 from dask_renyi.pipeline import memory, table
 from dask_renyi.pipeline.job import Job
 from dask_renyi.pipeline.table import Pair
-from dask_renyi.runtime.location import Arrays, Location
+from dask_renyi.runtime.location import Location
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.staged import Staged
 from dask_renyi.runtime.workers import Task
 from dask_renyi.search import cells, nearest

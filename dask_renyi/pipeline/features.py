@@ -9,7 +9,7 @@ import numpy as np
 from dask_renyi.pipeline import fitting, table
 from dask_renyi.pipeline.job import Job, add, combined, keep, prefixed, reduce
 from dask_renyi.pipeline.table import Pair
-from dask_renyi.runtime.location import Arrays
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.workers import Workers
 from dask_renyi.search import cells
 from dask_renyi.settings import GENERATED, OTHER, REAL, SIDES, TRAIN

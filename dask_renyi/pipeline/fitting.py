@@ -8,7 +8,7 @@ from dask_renyi.hashing import uniform
 from dask_renyi.pipeline import table
 from dask_renyi.pipeline.job import Job, keep
 from dask_renyi.pipeline.memory import FIT_BYTES
-from dask_renyi.runtime.location import Arrays
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.workers import Workers
 from dask_renyi.search import cells
 from dask_renyi.settings import OTHER, REAL, SIDES

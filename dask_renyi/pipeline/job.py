@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dask_renyi.runtime.location import Arrays, Location
+from dask_renyi.runtime.location import Location
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.staged import Staged
 from dask_renyi.runtime.store import Store
 from dask_renyi.runtime.workers import Task, Workers

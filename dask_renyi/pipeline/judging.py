@@ -5,7 +5,7 @@ import numpy as np
 from dask_renyi.hashing import uniform
 from dask_renyi.pipeline import features
 from dask_renyi.pipeline.job import Job, keep, prefixed, section
-from dask_renyi.runtime.location import Arrays
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.workers import Workers
 from dask_renyi.settings import GENERATED, REAL
 from dask_renyi.stats.audit import conformal, cues

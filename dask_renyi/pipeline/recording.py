@@ -6,7 +6,7 @@ import numpy as np
 
 from dask_renyi.pipeline.job import Job
 from dask_renyi.result.variables import TABLES
-from dask_renyi.runtime.location import Arrays
+from dask_renyi.runtime.packing import Arrays
 
 
 def finite(value: Any) -> float | None:

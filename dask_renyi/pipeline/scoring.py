@@ -5,7 +5,7 @@ import numpy as np
 from dask_renyi.pipeline import fitting, judging, table
 from dask_renyi.pipeline.job import Job, add, combined, keep, prefixed, reduce, section
 from dask_renyi.result.variables import Variable, sample_variables, train_variables
-from dask_renyi.runtime.location import Arrays
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.workers import Workers
 from dask_renyi.settings import GENERATED, JUDGED, OTHER, REAL, SIDES, TRAIN, Estimate
 from dask_renyi.stats import curves, estimators, line, renyi, sensitivity

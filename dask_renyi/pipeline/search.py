@@ -10,7 +10,8 @@ from dask_renyi.errors import InputError
 from dask_renyi.pipeline import approximate, exact, survey, table
 from dask_renyi.pipeline.job import Job, combined, reduce
 from dask_renyi.pipeline.table import Pair
-from dask_renyi.runtime.location import Arrays, Location
+from dask_renyi.runtime.location import Location
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.staged import Staged
 from dask_renyi.runtime.store import Store
 from dask_renyi.runtime.workers import Task, Workers

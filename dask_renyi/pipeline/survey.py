@@ -9,7 +9,7 @@ from dask_renyi.hashing import row_hashes
 from dask_renyi.pipeline import memory, table
 from dask_renyi.pipeline.job import Job, combined, keep, reduce
 from dask_renyi.pipeline.table import Pair
-from dask_renyi.runtime.location import Arrays
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.staged import Staged
 from dask_renyi.runtime.workers import Workers
 from dask_renyi.search import cells, nearest, probing

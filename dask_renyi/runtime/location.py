@@ -14,9 +14,10 @@ import fsspec
 import numpy as np
 from fsspec.implementations.local import LocalFileSystem
 
-from dask_renyi.errors import InputError
+from dask_renyi.errors import InputError, RunError
+from dask_renyi.runtime import packing
+from dask_renyi.runtime.packing import Arrays
 
-Arrays = dict[str, np.ndarray]
 _EXTRAS = {
     "http": "http",
     "https": "http",
@@ -147,28 +148,24 @@ class Location:
             file.write(data)
 
     def save(self, arrays: Mapping[str, Any]) -> None:
-        """Small results, with a checksum. Never a pickle: others may be able to write here."""
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **arrays)
-        self.write(buffer.getvalue())
+        with self.writing() as file:
+            packing.write_arrays(file, arrays)
 
     def load(self, starting: tuple[str, ...] = ("",)) -> Arrays:
         """All arrays, or those whose names start in one of these ways."""
-        with np.load(self.url if self.is_local else io.BytesIO(self.read())) as stored:
-            return {name: stored[name] for name in stored if name.startswith(starting)}
+        file = open(self.url, "rb") if self.is_local else io.BytesIO(self.read())  # noqa: SIM115
+        with file, self._unpacking():
+            return packing.read_arrays(file, starting)
 
     def save_rows(self, rows: np.ndarray) -> None:
         with self.writing() as file:
-            np.lib.format.write_array_header_1_0(
-                file, np.lib.format.header_data_from_array_1_0(rows)
-            )
-            file.write(rows.reshape(-1).view(np.uint8).data)  # np.save would hide a full disk.
+            packing.write_rows(file, rows)
 
     def load_rows(self) -> np.ndarray:
         """Mapped where possible, so that picking a few rows reads only those."""
-        if self.is_local:
-            return np.asarray(np.load(self.url, mmap_mode="c"))
-        return np.load(io.BytesIO(self.read()))
+        with self._unpacking():
+            data = np.memmap(self.url, mode="c") if self.is_local else bytearray(self.read())
+            return packing.rows_in(np.asarray(data))
 
     def save_parcels(self, parcels: Iterable[Arrays]) -> None:
         """One object holding a parcel for each reader, then their offsets and their count."""
@@ -176,14 +173,12 @@ class Location:
         with self.writing() as file:
             for parcel in parcels:
                 if parcel:
-                    buffer = io.BytesIO()
-                    np.savez(buffer, allow_pickle=False, **parcel)
-                    file.write(buffer.getbuffer())
+                    packing.write_arrays(file, parcel)
                 ends.append(file.tell())
             file.write(np.array([*ends, len(ends)], "<i8").tobytes())
 
     def load_parcel(self, number: int) -> Arrays:
-        with self.fs.open(self.url, "rb", cache_type="none") as file:
+        with self.fs.open(self.url, "rb", cache_type="none") as file, self._unpacking():
             file.seek(-8, os.SEEK_END)
             count = int.from_bytes(file.read(8), "little")
             file.seek(8 * (number - count - 1), os.SEEK_END)
@@ -191,5 +186,14 @@ class Location:
             if start == stop:
                 return {}
             file.seek(start)
-            with np.load(io.BytesIO(file.read(stop - start))) as stored:
-                return dict(stored)
+            return packing.read_arrays(io.BytesIO(file.read(stop - start)))
+
+    @contextmanager
+    def _unpacking(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError) as error:
+            raise RunError(
+                f"the scratch file {self} is damaged ({error}). Remove the dask-renyi-* folder "
+                "that holds it, and run the same command again"
+            ) from error

@@ -11,7 +11,7 @@ import numpy as np
 
 from dask_renyi.errors import InputError
 from dask_renyi.runtime.formats.contents import Array, Contents
-from dask_renyi.runtime.formats.files import open_file, resolve
+from dask_renyi.runtime.formats.files import open_file, require_shared, resolve
 from dask_renyi.runtime.formats.objects import is_from, open_object
 from dask_renyi.runtime.location import Location
 from dask_renyi.runtime.store import damage_explained
@@ -29,9 +29,10 @@ class Part:
     array: Array
 
     def window(self, rows: slice, on_worker: bool) -> Callable[[], np.ndarray]:
-        if on_worker and self.location:
-            return partial(_reopen, self.location, self.name, self.array.shape, rows)
-        return partial(_read, self.array, self.where, rows)
+        if not (on_worker and self.location):
+            return partial(_read, self.array, self.where, rows)
+        sent = self.array if self.array.travels else None
+        return partial(_read_on_worker, self.location, self.name, self.array.shape, sent, rows)
 
 
 def _read(array: Array, where: object, rows: slice) -> np.ndarray:
@@ -39,8 +40,12 @@ def _read(array: Array, where: object, rows: slice) -> np.ndarray:
         return np.asarray(array.read(rows)).reshape(rows.stop - rows.start, -1)
 
 
-def _reopen(location: Location, name: str, shape: tuple[int, ...], rows: slice) -> np.ndarray:
-    array = open_file(location).named(name, str(location))
+def _read_on_worker(
+    location: Location, name: str, shape: tuple[int, ...], sent: Array | None, rows: slice
+) -> np.ndarray:
+    if sent:
+        require_shared(location)
+    array = sent or open_file(location).named(name, str(location))
     if array.shape != shape:
         raise InputError(f"{location} changed during the run: it was {shape}, now {array.shape}")
     return _read(array, location, rows)

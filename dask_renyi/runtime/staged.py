@@ -7,7 +7,8 @@ import numpy as np
 
 from dask_renyi.compiled import compiled
 from dask_renyi.hashing import uniform
-from dask_renyi.runtime.location import Arrays, Location
+from dask_renyi.runtime.location import Location
+from dask_renyi.runtime.packing import Arrays
 from dask_renyi.runtime.task import stop_if_cancelled
 from dask_renyi.settings import GENERATED, REAL, TRAIN
 

@@ -28,6 +28,7 @@ class Array:
     check: Callable[[], None] | None = None  # Looks for lost or damaged parts, once.
     columns: tuple[str, ...] = ()  # Their names, if it is made of a table's columns.
     lazy: Any = None  # The Dask array, if it is one: its rows are made where they are needed.
+    travels: bool = False  # `read` holds only an address, so workers need not open the file anew.
 
     @classmethod
     def of(cls, values: Any) -> "Array":

@@ -67,12 +67,17 @@ def _shards(folder: Location) -> list[Location]:
     return sorted((folder / name for name in names), key=_natural)
 
 
+def require_shared(location: Location) -> None:
+    with damage_explained(location):
+        if not location.exists():  # The client found it, so this is a worker.
+            raise InputError(f"a worker cannot find {location}; inputs must be on shared storage")
+
+
 def open_file(location: Location) -> Contents:
     with damage_explained(location):
         if _is_zarr(location):
             return zarrs.open_folder(location)
-        if not location.exists():  # The client found it, so this is a worker.
-            raise InputError(f"a worker cannot find {location}; inputs must be on shared storage")
+        require_shared(location)
         if suffix(location.name) not in READERS:
             raise InputError(f"{location} is neither Zarr nor one of {', '.join(READERS)}")
         return READERS[suffix(location.name)](location)

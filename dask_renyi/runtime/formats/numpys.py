@@ -1,6 +1,7 @@
 """NumPy's .npy and .npz, in any byte order or layout. Pickled objects are never loaded."""
 
 import math
+import os
 import shutil
 import tempfile
 import zipfile
@@ -12,31 +13,45 @@ import numpy as np
 from dask_renyi.runtime.formats.contents import Array, Contents
 from dask_renyi.runtime.location import Location
 
+Shape = tuple[int, ...]
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+
+def _header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype]:
     npy = np.lib.format
     old = npy.read_magic(file) == (1, 0)
     return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
 
 
 def open_npy(location: Location) -> Contents:
-    if location.is_local:
-        return Contents({"": Array.of(np.load(location.url, mmap_mode="r"))})
+    """Tasks are given the header, since parsing it is not safe on threads: see `packing`."""
     with location.fs.open(location.url, "rb") as file:
         shape, by_column, dtype = _header(file)
         start = file.tell()
-        if by_column or dtype.hasobject:  # Rows are not runs of bytes.
+        if dtype.hasobject or (by_column and not location.is_local):  # Rows are not runs of bytes.
             file.seek(0)
             return Contents({"": Array.of(_mapped_copy(file))}, reopens=False)
-    row_bytes = math.prod(shape[1:]) * dtype.itemsize
+    if location.is_local:
+        if (short := start + math.prod(shape) * dtype.itemsize - os.path.getsize(location.url)) > 0:
+            raise ValueError(f"it is cut short by {short} bytes")
+        read = partial(_mapped_rows, location, dtype, start, shape, by_column)
+    else:
+        read = partial(_fetched_rows, location, dtype, start, shape)
+    return Contents({"": Array(shape, dtype, read, travels=True)})
 
-    def read(rows: slice) -> np.ndarray:
-        first, last, _ = rows.indices(shape[0])
-        begin, end = (start + row * row_bytes for row in (first, last))
-        data = location.fs.cat_file(location.url, start=begin, end=end)
-        return np.frombuffer(data, dtype).reshape(last - first, *shape[1:])
 
-    return Contents({"": Array(shape, dtype, read)})
+def _mapped_rows(
+    location: Location, dtype: np.dtype, start: int, shape: Shape, by_column: bool, rows: slice
+) -> np.ndarray:
+    return np.memmap(location.url, dtype, "r", start, shape, "F" if by_column else "C")[rows]
+
+
+def _fetched_rows(
+    location: Location, dtype: np.dtype, start: int, shape: Shape, rows: slice
+) -> np.ndarray:
+    first, last, _ = rows.indices(shape[0])
+    begin, end = (start + row * math.prod(shape[1:]) * dtype.itemsize for row in (first, last))
+    data = location.fs.cat_file(location.url, start=begin, end=end)
+    return np.frombuffer(data, dtype).reshape(last - first, *shape[1:])
 
 
 def _mapped_copy(stream: IO[bytes]) -> np.ndarray:
