@@ -1,4 +1,6 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from helpers import clusters, run
 from prometheus_client.parser import text_string_to_metric_families
 
 from dask_renyi import InputError, compare, evaluate
+from dask_renyi.runtime import lease
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +62,15 @@ def test_unlike_results_are_refused(nights, rng):
         compare(old, night(300, alpha=1))
     with pytest.raises(InputError, match="the real set's fingerprint"):
         compare(old, evaluate(clusters(rng, 2500)[0], clusters(rng, 100)[0]))
+
+
+def test_runs_that_finish_at_once_all_reach_the_history(nights, tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "_BEAT_SECONDS", 0.4)
+    names, history = [f"run-{number}" for number in range(8)], tmp_path / "history.jsonl"
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(partial(nights[1].append_history, history), names))
+    assert sorted(json.loads(line)["name"] for line in history.read_text().splitlines()) == names
+    assert list(tmp_path.iterdir()) == [history]
 
 
 def test_nightly_runs(tmp_path, rng):

@@ -8,6 +8,7 @@ from typing import Any
 from dask_renyi.errors import InputError
 from dask_renyi.report.wording import Summary
 from dask_renyi.result.objects import Evaluation
+from dask_renyi.runtime.lease import in_turn
 from dask_renyi.runtime.location import Location
 from dask_renyi.runtime.output import short_hash
 from dask_renyi.settings import JUDGED
@@ -35,18 +36,22 @@ def read_history(file: Location) -> list[dict[str, Any]]:
 
 def append_history(file: Location, result: Evaluation, name: str | None) -> None:
     """Object stores cannot append, so the file is replaced whole."""
-    summary, store, runs = result.summary(), result.stored.location, read_history(file)
+    summary, store = result.summary(), result.stored.location
     now = datetime.now(UTC).isoformat(timespec="seconds")
     name = name or (store.name.removesuffix(".zarr") if store else now)
     key = short_hash([result.stored.record["identity"], name])
-    if all(run["run"] != key for run in runs):
-        runs.append(
-            {"run": key, "name": name, "time": now, "store": store and store.url}
-            | {side: summary[side] for side in JUDGED}
-            | {rate: summary["audit"][rate] for rate in _RATES}
-            | {"baselines": summary["baselines"]}
-        )
-        file.write("".join(json.dumps(run, allow_nan=False) + "\n" for run in runs).encode())
+    entry = (
+        {"run": key, "name": name, "time": now, "store": store and store.url}
+        | {side: summary[side] for side in JUDGED}
+        | {rate: summary["audit"][rate] for rate in _RATES}
+        | {"baselines": summary["baselines"]}
+    )
+    with in_turn(file) as lease:
+        runs = read_history(file)
+        if all(run["run"] != key for run in runs):
+            lines = [json.dumps(run, allow_nan=False) + "\n" for run in (*runs, entry)]
+            lease.confirm()
+            file.write("".join(lines).encode())
 
 
 def check_labels(labels: dict[str, str]) -> None:

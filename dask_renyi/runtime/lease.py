@@ -1,4 +1,4 @@
-"""One run at a time for each result store, on any file system, with no cleanup after a kill."""
+"""One writer at a time for a result store or a history, on any file system, with no cleanup."""
 
 import json
 import os
@@ -6,7 +6,8 @@ import socket
 import threading
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 
 import psutil
@@ -16,6 +17,10 @@ from dask_renyi.runtime.location import Location
 
 _BEAT_SECONDS = 2
 _SILENT_BEATS = 5  # A holder that misses this many is taken for dead.
+
+
+class _Taken(InputError):
+    pass
 
 
 def _process_space() -> list[object]:
@@ -37,7 +42,8 @@ class Lease:
     def acquire(self) -> None:
         if (held := self._read()) is not None:
             self._await_silence(held)
-            self._file.remove()
+            if self._read() == held:  # Or it was released, and may be another run's by now.
+                self._file.remove()
         if self._file.is_local:
             os.makedirs(self._file.parent.url, exist_ok=True)
         try:
@@ -58,7 +64,7 @@ class Lease:
             self._file.remove()
 
     def _taken(self) -> InputError:
-        return InputError(f"another run is writing {self._guarded}; wait for it, or change out")
+        return _Taken(f"another run is writing {self._guarded}; wait for it, or change out")
 
     def _read(self) -> dict | None:
         try:
@@ -87,3 +93,17 @@ class Lease:
                 if not self._is_ours():
                     return
                 self._file.write(json.dumps(self._holder | {"beat": beat}).encode())
+
+
+@contextmanager
+def in_turn(guarded: Location) -> Iterator[Lease]:
+    """For a short write, where it is better to wait for another run than to be refused."""
+    lease = Lease(guarded.parent / f".{guarded.name}.lease", guarded)
+    while True:
+        with suppress(_Taken):
+            lease.acquire()
+            break
+    try:
+        yield lease
+    finally:
+        lease.release()

@@ -1,8 +1,10 @@
+import json
 import os
 import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
 import numpy as np
@@ -99,6 +101,14 @@ def test_overwrite_convert_and_a_lost_chunk(rng):
     fsspec.filesystem("s3").rm("embeddings/r.zarr/generated/realism/c/0")
     with pytest.raises(InputError, match="is lost"):
         open_result("s3://embeddings/r.zarr")
+
+
+def test_runs_that_finish_at_once_all_reach_the_history(rng):
+    result, names = evaluate(*rng.standard_normal((2, 300, 4))), list("abcdef")
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(lambda name: result.append_history("s3://embeddings/h.jsonl", name), names))
+    lines = fsspec.filesystem("s3").cat("embeddings/h.jsonl").splitlines()
+    assert sorted(json.loads(line)["name"] for line in lines) == names
 
 
 def test_failures_are_named(cluster, tmp_path, rng):
