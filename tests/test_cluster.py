@@ -75,6 +75,8 @@ def test_killed_and_added_workers_change_nothing(job, tmp_path):
 def test_a_stopped_command_leaves_nothing_running_and_resumes(signum, job, tmp_path):
     paths, expected = job
     arguments = ["evaluate", *paths, "--out", tmp_path / "r", "--workers", "2"]
+    # A shell's background job ignores Ctrl-C, and the command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = psutil.Popen(
         [COMMAND, *arguments], start_new_session=True, stderr=subprocess.PIPE, text=True
     )
