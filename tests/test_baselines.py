@@ -18,7 +18,16 @@ PRDC = {
     "density": "density",
     "coverage": "coverage",
 }
-FROM_NEIGHBORS = [*PRDC, "clipped_density", "clipped_coverage", "beta_recall", "pce", "rce", "re"]
+FROM_NEIGHBORS = [
+    *PRDC,
+    "clipped_density",
+    "clipped_coverage",
+    "beta_recall",
+    "authenticity",
+    "pce",
+    "rce",
+    "re",
+]
 
 
 def values(*arguments, **options):

@@ -15,6 +15,7 @@ from dask_renyi.pipeline.row_passes import RowPasses
 from dask_renyi.pipeline.table import Pair
 from dask_renyi.runtime.location import Location
 from dask_renyi.runtime.workers import Workers
+from dask_renyi.search.nearest import rows_of
 from dask_renyi.settings import GENERATED, OTHER, REAL
 from dask_renyi.stats.baselines.registry import Balls, Distance, corrected
 
@@ -69,19 +70,27 @@ class Passes(RowPasses):
         file = self._once(("points", pair.queries, ids.tobytes()), save)
         return self._run((function, file, s, *arguments) for s in self._few_spans(pair.targets))
 
-    def _true_distances(self, pair: Pair, ids: np.ndarray) -> np.ndarray:
-        staged, parts = self._job.sets[pair.queries], []
-        for part in np.array_split(ids, 1 + len(ids) // staged.block_rows):
+    def _true_keys(self, pair: Pair, ids: np.ndarray) -> np.ndarray:
+        parts = []
+        for part in np.array_split(ids, 1 + len(ids) // self._job.sets[pair.queries].block_rows):
             found = self._check(pair, part, spot_checks.nearest_keys, self._job, pair)
-            keys = np.sort(np.hstack(found))[:, : self._job.search.n_neighbors]
-            parts.append(table.distances_of(keys, staged))
+            parts.append(np.sort(np.hstack(found))[:, : self._job.search.n_neighbors])
         return np.concatenate(parts)
+
+    def _true_distances(self, pair: Pair, ids: np.ndarray) -> np.ndarray:
+        """The ids may come in any order, and repeat."""
+        ids, places = np.unique(ids, return_inverse=True)
+        return table.distances_of(self._true_keys(pair, ids), self._job.sets[pair.queries])[places]
+
+    def _checked_keys(self, pair: Pair) -> np.ndarray:
+        ids = self._checked(pair.queries)
+        return self._once(("true", pair), lambda: self._true_keys(pair, ids))
 
     def _checked_distance(self, queries: str, targets: str, rank: int) -> np.ndarray:
         pair, ids = Pair(queries, targets), self._checked(queries)
         if self._is_exact(pair):
             return self.distance(queries, targets, rank)[ids]
-        return self._once(("true", pair), lambda: self._true_distances(pair, ids))[:, rank - 1]
+        return table.distances_of(self._checked_keys(pair), self._job.sets[queries])[:, rank - 1]
 
     def mean(self, name: str, function: Callable[[Distance], np.ndarray]) -> tuple[float, float]:
         cheap, exact = (
@@ -89,6 +98,17 @@ class Passes(RowPasses):
             for distance in (self.distance, self._checked_distance)
         )
         return corrected(cheap, self._checked(name), exact)
+
+    def mean_by_closest(
+        self, queries: str, targets: str, function: Callable
+    ) -> tuple[float, float]:
+        pair, own, ids = Pair(queries, targets), Pair(targets, targets), self._checked(queries)
+        closest, radii = self.closest(queries, targets), self.distance(targets, targets, 1)
+        cheap = function(self.distance(queries, targets, 1), radii[closest])
+        true = closest[ids] if self._is_exact(pair) else rows_of(self._checked_keys(pair)[:, 0])
+        its = radii[true] if self._is_exact(own) else self._true_distances(own, true)[:, 0]
+        exact = function(self._checked_distance(queries, targets, 1), its)
+        return corrected(cheap.astype(float), ids, exact.astype(float))
 
     def _in_kernel(self, distances: np.ndarray) -> np.ndarray:
         """In the kernel's units and precision, so that ties fall as they do in the table."""
@@ -142,8 +162,7 @@ class Passes(RowPasses):
         counts = np.sum([its for its, _ in found], axis=0, dtype=float)
         hits = spot_checks.Hits.thinned([its for _, its in found])
         if len(hits.asked) and not self._is_exact(own):
-            centers, places = np.unique(hits.centers, return_inverse=True)
-            true = self._true_distances(own, centers)[places]
+            true = self._true_distances(own, hits.centers)
             weights = counts[hits.asked, -1] / np.bincount(hits.asked)[hits.asked]
             for column, kind in enumerate(kinds):
                 lost = hits.distance <= self._radii(kind)[hits.centers]

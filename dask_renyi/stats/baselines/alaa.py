@@ -47,5 +47,4 @@ def beta_recall(data: Data) -> Outcome:
 
 @baseline()
 def authenticity(data: Data) -> Outcome:
-    radii = data.distance(REAL, REAL, 1)[data.closest(GENERATED, REAL)]
-    return Outcome(float(np.mean(data.distance(GENERATED, REAL, 1) > radii)))
+    return with_error(*data.mean_by_closest(GENERATED, REAL, np.greater))

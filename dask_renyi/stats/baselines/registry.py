@@ -54,6 +54,11 @@ class Data(Protocol):
     def mean(self, name: str, function: Callable[[Distance], np.ndarray]) -> tuple[float, float]:
         """Of a value for each row, as the true neighbors would give it, and its error."""
 
+    def mean_by_closest(
+        self, queries: str, targets: str, function: Callable
+    ) -> tuple[float, float]:
+        """As `mean`, of function(the distance to the closest target, that target's to its own)."""
+
     def from_table(
         self, queries: str, targets: str, function: Callable, *arguments: Any
     ) -> np.ndarray:
