@@ -30,6 +30,12 @@ def _process_space() -> list[object]:
     return [socket.gethostname()]
 
 
+def _lost_race(error: OSError) -> bool:
+    """s3fs raises FileExistsError only where the server words its refusal as Amazon's does."""
+    lost = ("(PreconditionFailed)", "(ConditionalRequestConflict)")
+    return isinstance(error, FileExistsError) or any(code in str(error.__cause__) for code in lost)
+
+
 class Lease:
     """A file that its holder keeps rewriting."""
 
@@ -49,8 +55,10 @@ class Lease:
         try:
             with self._file.fs.open(self._file.url, "xb") as file:
                 file.write(json.dumps(self._holder).encode())
-        except FileExistsError:
-            raise self._taken() from None
+        except OSError as error:
+            if _lost_race(error):
+                raise self._taken() from None
+            raise
         self._heart.start()
 
     def confirm(self) -> None:
