@@ -1,4 +1,4 @@
-"""The bytes of arrays in scratch: for each, a line of JSON and then its values.
+"""The bytes of arrays in scratch: a line of JSON that describes them, and then their values.
 
 Never a pickle, as others may be able to write there. Nor NumPy's own format, whose header goes
 through `ast`: before Python 3.11.8, that fails at random when two threads parse at once.

@@ -31,8 +31,9 @@ class Part:
     def window(self, rows: slice, on_worker: bool) -> Callable[[], np.ndarray]:
         if not (on_worker and self.location):
             return partial(_read, self.array, self.where, rows)
-        sent = self.array if self.array.travels else None
-        return partial(_read_on_worker, self.location, self.name, self.array.shape, sent, rows)
+        if self.array.travels:
+            return partial(_read_shared, self.array, self.location, rows)
+        return partial(_reopen, self.location, self.name, self.array.shape, rows)
 
 
 def _read(array: Array, where: object, rows: slice) -> np.ndarray:
@@ -40,12 +41,13 @@ def _read(array: Array, where: object, rows: slice) -> np.ndarray:
         return np.asarray(array.read(rows)).reshape(rows.stop - rows.start, -1)
 
 
-def _read_on_worker(
-    location: Location, name: str, shape: tuple[int, ...], sent: Array | None, rows: slice
-) -> np.ndarray:
-    if sent:
-        require_shared(location)
-    array = sent or open_file(location).named(name, str(location))
+def _read_shared(array: Array, location: Location, rows: slice) -> np.ndarray:
+    require_shared(location)
+    return _read(array, location, rows)
+
+
+def _reopen(location: Location, name: str, shape: tuple[int, ...], rows: slice) -> np.ndarray:
+    array = open_file(location).named(name, str(location))
     if array.shape != shape:
         raise InputError(f"{location} changed during the run: it was {shape}, now {array.shape}")
     return _read(array, location, rows)
